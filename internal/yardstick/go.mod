@@ -1,0 +1,22 @@
+module github.com/sortshuffle/sortshuffle/internal/yardstick
+
+go 1.26.0
+
+require (
+	github.com/lanrat/extsort v1.5.0
+	github.com/sortshuffle/sortshuffle v0.0.0
+	github.com/stretchr/testify v1.12.1
+)
+
+require (
+	github.com/gofrs/flock v0.13.2 // indirect
+	github.com/golang/snappy v1.0.0 // indirect
+	github.com/klauspost/compress v1.21.0 // indirect
+	github.com/pierrec/lz4/v4 v4.2.0 // indirect
+	github.com/zeebo/xxh3 v1.2.1 // indirect
+	go.yaml.in/yaml/v3 v3.0.5 // indirect
+	golang.org/x/sync v0.25.0 // indirect
+	golang.org/x/sys v0.51.0 // indirect
+)
+
+replace github.com/sortshuffle/sortshuffle => ../..
