@@ -1,0 +1,53 @@
+package codec
+
+import "unsafe"
+
+// String encodes a string as its bytes. It is ordered.
+var String = builtin("string",
+	func(dst []byte, v string) ([]byte, error) { return append(dst, v...), nil },
+	func(src []byte) (string, error) { return string(src), nil },
+).with(func(t *traits[string]) { t.view = viewString })
+
+// Bytes encodes a byte slice as itself. It is ordered. Nil and empty are one value, which decodes as nil.
+var Bytes = builtin("bytes",
+	func(dst, v []byte) ([]byte, error) { return append(dst, v...), nil },
+	decodeBytes,
+).with(func(t *traits[[]byte]) { t.view = viewBytes })
+
+// Bool encodes a bool in one byte. It is ordered, false first.
+var Bool = builtin("bool",
+	func(dst []byte, v bool) ([]byte, error) { return append(dst, boolByte(v)), nil },
+	func(src []byte) (bool, error) {
+		v, n := readUint(src, ascending)
+		return v == 1, whole(src, n, v <= 1)
+	})
+
+// Empty takes no bytes. It is the value of records that are only a key.
+var Empty = builtin("empty",
+	func(dst []byte, _ struct{}) ([]byte, error) { return dst, nil },
+	func(src []byte) (struct{}, error) { return struct{}{}, whole(src, 0, true) })
+
+func viewString(src []byte) string { return unsafe.String(unsafe.SliceData(src), len(src)) }
+
+func viewBytes(src []byte) []byte {
+	if len(src) == 0 {
+		return nil
+	}
+	return src[:len(src):len(src)]
+}
+
+func decodeBytes(src []byte) ([]byte, error) {
+	if len(src) == 0 {
+		return nil, nil
+	}
+	v := make([]byte, len(src))
+	copy(v, src)
+	return v, nil
+}
+
+func boolByte(v bool) byte {
+	if v {
+		return 1
+	}
+	return 0
+}

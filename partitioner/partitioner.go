@@ -1,0 +1,62 @@
+// Package partitioner decides which reduce partition a key belongs to.
+//
+// [Hash] spreads keys evenly and suits most shuffles. [Range] keeps them in order, so that sorted partitions read
+// one after another are sorted as a whole; its [Bounds] are given, or chosen from a [Sample] of the keys.
+// [Func] leaves the choice to a function.
+package partitioner
+
+import (
+	"fmt"
+	"math/bits"
+
+	"github.com/zeebo/xxh3"
+)
+
+// A Partitioner assigns keys to partitions. It must be safe for concurrent use, and give equal keys the same
+// partition in every process.
+type Partitioner[K any] interface {
+	// Partitions returns the number of partitions.
+	Partitions() int
+
+	// Partition returns a number from 0 to Partitions()-1. It must neither change nor keep encoded, which is the
+	// key's encoding or, in a secondary sort, that of its leading fields; then the result must depend on those
+	// fields alone.
+	Partition(key K, encoded []byte) int
+
+	// Fingerprint identifies the assignment: partitioners with the same fingerprint agree on every key.
+	Fingerprint() string
+}
+
+// Hash returns a partitioner that spreads keys over n partitions by the XXH3 hash of their encoding.
+// A key's partition is the same on every machine and in every release.
+func Hash[K any](n int) Partitioner[K] { return &hashed[K]{n} }
+
+type hashed[K any] struct{ n int }
+
+func (h *hashed[K]) Partitions() int     { return h.n }
+func (h *hashed[K]) Fingerprint() string { return fmt.Sprintf("hash(xxh3, %d)", h.n) }
+
+func (h *hashed[K]) Partition(_ K, encoded []byte) int {
+	partition, _ := bits.Mul64(xxh3.Hash(encoded), uint64(h.n))
+	return int(partition)
+}
+
+// Func returns a partitioner that calls f, which must return a number from 0 to n-1 and keep the promises of
+// [Partitioner]. The name stands for f in the fingerprint: change it when f changes.
+// If f is nil the result is nil.
+func Func[K any](name string, n int, f func(K) int) Partitioner[K] {
+	if f == nil {
+		return nil
+	}
+	return &function[K]{name, n, f}
+}
+
+type function[K any] struct {
+	name string
+	n    int
+	f    func(K) int
+}
+
+func (f *function[K]) Partitions() int               { return f.n }
+func (f *function[K]) Fingerprint() string           { return fmt.Sprintf("func(%q, %d)", f.name, f.n) }
+func (f *function[K]) Partition(key K, _ []byte) int { return f.f(key) }
