@@ -72,7 +72,7 @@ func (pl gobPlanner) shape(t reflect.Type) (*gobShape, error) {
 	if err != nil {
 		return nil, err
 	}
-	shape := &gobShape{own: t.Kind() == reflect.Pointer && gobOpaqueName(t.Elem()) != ""}
+	shape := &gobShape{own: t.Kind() == reflect.Pointer && t.Name() == "" && gobOpaqueName(t.Elem()) != ""}
 	pl[t] = shape
 	safe := t.Kind() != reflect.Pointer && t.Kind() != reflect.Interface
 	for _, part := range parts {

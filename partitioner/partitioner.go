@@ -27,17 +27,25 @@ type Partitioner[K any] interface {
 	Fingerprint() string
 }
 
+// identity is the part of a Partitioner that does not look at keys.
+type identity struct {
+	partitions  int
+	fingerprint string
+}
+
+func (id *identity) Partitions() int     { return id.partitions }
+func (id *identity) Fingerprint() string { return id.fingerprint }
+
 // Hash returns a partitioner that spreads keys over n partitions by the XXH3 hash of their encoding.
 // A key's partition is the same on every machine and in every release.
-func Hash[K any](n int) Partitioner[K] { return &hashed[K]{n} }
+func Hash[K any](n int) Partitioner[K] {
+	return &hashed[K]{identity{n, fmt.Sprintf("hash(xxh3, %d)", n)}}
+}
 
-type hashed[K any] struct{ n int }
-
-func (h *hashed[K]) Partitions() int     { return h.n }
-func (h *hashed[K]) Fingerprint() string { return fmt.Sprintf("hash(xxh3, %d)", h.n) }
+type hashed[K any] struct{ identity }
 
 func (h *hashed[K]) Partition(_ K, encoded []byte) int {
-	partition, _ := bits.Mul64(xxh3.Hash(encoded), uint64(h.n))
+	partition, _ := bits.Mul64(xxh3.Hash(encoded), uint64(h.partitions))
 	return int(partition)
 }
 
@@ -48,15 +56,12 @@ func Func[K any](name string, n int, f func(K) int) Partitioner[K] {
 	if f == nil {
 		return nil
 	}
-	return &function[K]{name, n, f}
+	return &function[K]{identity{n, fmt.Sprintf("func(%q, %d)", name, n)}, f}
 }
 
 type function[K any] struct {
-	name string
-	n    int
-	f    func(K) int
+	identity
+	f func(K) int
 }
 
-func (f *function[K]) Partitions() int               { return f.n }
-func (f *function[K]) Fingerprint() string           { return fmt.Sprintf("func(%q, %d)", f.name, f.n) }
 func (f *function[K]) Partition(key K, _ []byte) int { return f.f(key) }

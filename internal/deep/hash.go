@@ -92,8 +92,7 @@ func (pl hashPlanner) build(t reflect.Type) hashFunc {
 	case reflect.Interface:
 		return pl.interfaceOf(t)
 	default:
-		pointer := reflect.PointerTo(t)
-		return func(p unsafe.Pointer, _ int) (uint64, bool) { return mix(0, scalar(valueAt(pointer.Elem(), p))), true }
+		return func(p unsafe.Pointer, _ int) (uint64, bool) { return mix(0, scalar(valueAt(t, p))), true }
 	}
 }
 
