@@ -1,0 +1,141 @@
+package index
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/sortshuffle/sortshuffle/internal/disk"
+	"github.com/sortshuffle/sortshuffle/internal/fault"
+)
+
+// An index is
+//
+//	offsets  int64 for each partition and one more, from 0
+//	checks   uint32 for each page of 512 offsets: its CRC32C, continued from the attempt's first four bytes plus the page's number
+//	info     an Info, as JSON
+//	length   uint32, of info
+//	version  uint32
+//	check    uint32, the CRC32C of info, length and version
+//	magic    "SSHF"
+//
+// with big-endian integers. A reducer thus verifies one page, not all the offsets.
+// Every version ends in the same four fields, so that a newer file can be told from a damaged one.
+const (
+	// Version is the newest format that this release reads, and the one that it writes.
+	Version = 1
+	// MaxPartitions is the most partitions that an output may have. Its index then takes 512 MiB.
+	MaxPartitions = 1 << 26
+
+	offsetSize  = 8
+	checkSize   = 4
+	pageOffsets = 512
+	pageSize    = pageOffsets * offsetSize
+	tailSize    = 16
+	magic       = "SSHF"
+	maxInfo     = 1 << 20
+)
+
+// ErrVersion is returned for output that a later release wrote.
+var ErrVersion = errors.New("unknown format version")
+
+// A Schema is what the writers and readers of a shuffle must agree on.
+type Schema struct {
+	Partitions  int    `json:"partitions"`
+	Partitioner string `json:"partitioner"`
+	Key         string `json:"key"`
+	Value       string `json:"value"`
+	Compression string `json:"compression"`
+	// Combined says that each key appears once in a segment, and in byte order.
+	Combined bool `json:"combined,omitempty"`
+	// KeyID names the encryption key, if there is one, without giving it away.
+	KeyID string `json:"keyID,omitempty"`
+}
+
+// Match returns an error that names the first way in which a stored schema differs from s.
+func (s Schema) Match(stored Schema) error {
+	if s.KeyID != stored.KeyID {
+		return fault.ErrKey
+	}
+	for _, field := range [][3]string{
+		{"partition count", fmt.Sprint(stored.Partitions), fmt.Sprint(s.Partitions)},
+		{"partitioner", stored.Partitioner, s.Partitioner},
+		{"key serializer", stored.Key, s.Key},
+		{"value serializer", stored.Value, s.Value},
+		{"compression", stored.Compression, s.Compression},
+		{"map-side combine", fmt.Sprint(stored.Combined), fmt.Sprint(s.Combined)},
+	} {
+		if field[1] != field[2] {
+			return fmt.Errorf("it was written with %s %q, not %q", field[0], field[1], field[2])
+		}
+	}
+	return nil
+}
+
+// Totals sum up an output.
+type Totals struct {
+	Records int64 `json:"records"`
+	// Bytes is the size of the data file, and RawBytes that of its records before compression.
+	Bytes    int64 `json:"bytes"`
+	RawBytes int64 `json:"rawBytes"`
+	// Digest is the same for any two outputs whose partitions hold the same records,
+	// whatever their order, compression, encryption and spills.
+	Digest uint64 `json:"digest,string"`
+}
+
+// Info is what an index says of its output. A plain one gives only Ref, Partitions and Bytes.
+type Info struct {
+	Ref
+	Schema
+	Totals
+}
+
+func checksum(seed uint32, p []byte) uint32 {
+	return crc32.Update(seed, crc32.MakeTable(crc32.Castagnoli), p)
+}
+
+func (r Ref) pageCheck(number int, page []byte) uint32 {
+	return checksum(binary.BigEndian.Uint32(r.Attempt[:])+uint32(number), page)
+}
+
+func offsetsSize(partitions int) int64 { return int64(partitions+1) * offsetSize }
+func checksSize(partitions int) int64  { return int64(partitions/pageOffsets+1) * checkSize }
+
+// appendInfo appends all that follows the checks.
+func appendInfo(dst []byte, info Info) ([]byte, error) {
+	text, err := json.Marshal(info)
+	if err == nil && len(text) > maxInfo {
+		err = fmt.Errorf("the names of the serializers and the partitioner take over %d bytes", maxInfo)
+	}
+	start := len(dst)
+	dst = binary.BigEndian.AppendUint32(append(dst, text...), uint32(len(text)))
+	dst = binary.BigEndian.AppendUint32(dst, Version)
+	return append(binary.BigEndian.AppendUint32(dst, checksum(0, dst[start:])), magic...), err
+}
+
+// readInfo reads the end of an index of that size, and returns where its info starts.
+func readInfo(file *disk.File, size int64) (info Info, start int64, err error) {
+	var tail [tailSize]byte
+	if err := file.ReadFull(tail[:], max(size-tailSize, 0)); err != nil {
+		return info, 0, err
+	}
+	length, version := int64(binary.BigEndian.Uint32(tail[:])), binary.BigEndian.Uint32(tail[4:])
+	if string(tail[12:]) != magic || length > min(size-tailSize, maxInfo) {
+		return info, 0, fault.Corrupt("%s does not end as an index does", file.Path())
+	}
+	text := make([]byte, length)
+	if err := file.ReadFull(text, size-tailSize-length); err != nil {
+		return info, 0, err
+	}
+	switch {
+	case checksum(checksum(0, text), tail[:8]) != binary.BigEndian.Uint32(tail[8:]):
+		return info, 0, fault.Corrupt("%s: the checksum of its description does not match", file.Path())
+	case version != Version:
+		return info, 0, fmt.Errorf("%w: %s has version %d, and this release reads up to %d", ErrVersion, file.Path(), version, Version)
+	case json.Unmarshal(text, &info) != nil, info.Plain, info.Partitions < 1, info.Partitions > MaxPartitions:
+		return info, 0, fault.Corrupt("%s has a malformed description", file.Path())
+	}
+	return info, size - tailSize - length, nil
+}

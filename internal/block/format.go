@@ -1,0 +1,118 @@
+// Package block turns a partition's stream of records into stored blocks, and back.
+//
+// A segment is what one file holds of one partition: a run of blocks, each compressed alone, so that
+// segments concatenate. Blocks are cut by size, so a record may straddle them.
+package block
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
+	"io"
+
+	"github.com/sortshuffle/sortshuffle/internal/fault"
+	"github.com/sortshuffle/sortshuffle/internal/memory"
+	"github.com/sortshuffle/sortshuffle/internal/record"
+)
+
+// MaxSize is the most bytes of records that a Sealer puts in one block.
+const MaxSize = 64 << 10
+
+// A Format says how records are stored.
+type Format struct {
+	Framing Framing
+	Layout  record.Layout
+	// Cipher, if set, encrypts each whole segment in counter mode, after a random IV.
+	// Such segments do not concatenate.
+	Cipher cipher.Block
+}
+
+// A Framing is a stored form of blocks. It is safe for concurrent use.
+type Framing interface {
+	// NewEncoder returns the encoder for all that one attempt writes.
+	NewEncoder(attempt Attempt) (Encoder, error)
+	// NewDecoder returns a decoder whose buffers count against the task.
+	NewDecoder(task *memory.Task) Decoder
+}
+
+// An Encoder is safe for concurrent use.
+type Encoder interface {
+	// Seal appends the stored form of raw, which is not empty, to dst.
+	// Ordinals start at 1 and rise with each block of the attempt.
+	Seal(dst, raw []byte, partition int, ordinal uint64) ([]byte, error)
+}
+
+// A Decoder reads segments, one after another.
+type Decoder interface {
+	Reset(segment Segment) error
+	// Next returns the segment's next bytes, valid until the next call, and io.EOF at its end.
+	// It returns the errors of the segment's reader as they are, and fault.ErrCorrupt for damage.
+	Next() ([]byte, error)
+	// Close frees the buffers. Closing the task does that too.
+	Close()
+}
+
+// A Segment is Length stored bytes, of which a decoder reads no more.
+type Segment struct {
+	io.Reader
+	Length    int64
+	Attempt   Attempt
+	Partition int
+}
+
+// An Attempt is the random name of one run of one task.
+type Attempt [16]byte
+
+// NewAttempt returns a name that no other attempt has.
+func NewAttempt() (a Attempt) {
+	_, _ = rand.Read(a[:]) // never fails
+	return a
+}
+
+func (a Attempt) String() string { return hex.EncodeToString(a[:]) }
+
+// MarshalText returns 32 hexadecimal digits.
+func (a Attempt) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, a[:]), nil }
+
+// UnmarshalText reads what MarshalText wrote.
+func (a *Attempt) UnmarshalText(text []byte) error {
+	if len(text) != 2*len(a) {
+		return fmt.Errorf("an attempt has %d hexadecimal digits, not %d", 2*len(a), len(text))
+	}
+	_, err := hex.Decode(a[:], text)
+	return err
+}
+
+// Encrypt starts a segment under f.Cipher. It returns the bytes to store first, and the stream for the rest.
+func (f Format) Encrypt() (iv []byte, stream cipher.Stream) {
+	iv = make([]byte, aes.BlockSize)
+	_, _ = rand.Read(iv) // never fails
+	return iv, cipher.NewCTR(f.Cipher, iv)
+}
+
+// Decrypt returns a segment as it was before f.Cipher, if there is one.
+func (f Format) Decrypt(s Segment) (Segment, error) {
+	if f.Cipher == nil {
+		return s, nil
+	}
+	iv := make([]byte, aes.BlockSize)
+	if s.Length -= aes.BlockSize; s.Length < 0 {
+		return s, fault.Corrupt("an encrypted segment is shorter than its IV")
+	}
+	if err := ReadFull(s, iv); err != nil {
+		return s, err
+	}
+	s.Reader = cipher.StreamReader{S: cipher.NewCTR(f.Cipher, iv), R: s.Reader}
+	return s, nil
+}
+
+// ReadFull fills p from a segment that should hold that much. Its early end never reads as io.EOF.
+func ReadFull(r io.Reader, p []byte) error {
+	_, err := io.ReadFull(r, p)
+	if err == io.EOF { //nolint:errorlint // a wrapped io.EOF already is no clean end
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}

@@ -1,0 +1,85 @@
+package block
+
+import (
+	"crypto/cipher"
+	"encoding/binary"
+	"hash/crc32"
+	"slices"
+
+	"github.com/sortshuffle/sortshuffle/codec"
+	"github.com/sortshuffle/sortshuffle/internal/record"
+)
+
+// A native block is
+//
+//	check    uint32   CRC32C of the rest, continued from the attempt's first four bytes plus the partition
+//	raw      uint16   bytes of records, less one
+//	stored   uint16   bytes of body, less one; the body is compressed if this is below raw
+//	ordinal  uvarint  rises from block to block
+//	body
+//	tag      16 bytes, if the body is encrypted
+//
+// with little-endian integers. The check ties a block to its attempt and partition, and the ordinal to its
+// place. Since the index fixes the segment's length, no block can be dropped, repeated or moved unseen.
+const (
+	checkSize = 4
+	fixedSize = checkSize + 2 + 2
+	maxHeader = fixedSize + binary.MaxVarintLen64
+	tagSize   = 16
+
+	minCompressed = 64 // shorter blocks gain nothing
+)
+
+type native struct {
+	compressors *Compressors // nil for codec.None
+	key         []byte
+	castagnoli  *crc32.Table
+}
+
+// Native returns the library's own format, encrypted if there is a key.
+func Native(compression codec.Compression, key []byte) (f Format, err error) {
+	framing := &native{key: key, castagnoli: crc32.MakeTable(crc32.Castagnoli)}
+	if compression != codec.None {
+		framing.compressors, err = NewCompressors(compression)
+	}
+	return Format{Framing: framing, Layout: record.Pair}, err
+}
+
+func (n *native) check(block []byte, attempt Attempt, partition int) uint32 {
+	return crc32.Update(binary.LittleEndian.Uint32(attempt[:])+uint32(partition), n.castagnoli, block[checkSize:])
+}
+
+type nativeEncoder struct {
+	*native
+	attempt Attempt
+	aead    cipher.AEAD
+}
+
+func (n *native) NewEncoder(attempt Attempt) (Encoder, error) {
+	aead, err := newAEAD(n.key, attempt)
+	return &nativeEncoder{n, attempt, aead}, err
+}
+
+func (e *nativeEncoder) Seal(dst, raw []byte, partition int, ordinal uint64) (_ []byte, err error) {
+	start := len(dst)
+	dst = binary.AppendUvarint(append(dst, make([]byte, fixedSize)...), ordinal)
+	body := len(dst)
+	if e.compressors != nil && len(raw) >= minCompressed {
+		if dst, err = e.compressors.Compress(dst, raw); err != nil {
+			return nil, err
+		}
+	}
+	if stored := len(dst) - body; stored <= 0 || stored >= len(raw) {
+		dst = append(dst[:body], raw...)
+	}
+	binary.LittleEndian.PutUint16(dst[start+checkSize:], uint16(len(raw)-1))
+	binary.LittleEndian.PutUint16(dst[start+checkSize+2:], uint16(len(dst)-body-1))
+	if e.aead != nil {
+		end := len(dst)
+		dst = slices.Grow(dst, tagSize+nonceSize) // the nonce borrows the bytes after the tag
+		nonce := appendNonce(dst[end+tagSize:end+tagSize], partition, ordinal)
+		dst = dst[:body+len(e.aead.Seal(dst[body:body], nonce, dst[body:end], dst[start+checkSize:body]))]
+	}
+	binary.LittleEndian.PutUint32(dst[start:], e.check(dst[start:], e.attempt, partition))
+	return dst, nil
+}

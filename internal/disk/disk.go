@@ -1,0 +1,99 @@
+// Package disk gives tasks their files: within a bound on descriptors and a quota, and never left behind.
+package disk
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+
+	"github.com/sortshuffle/sortshuffle/internal/fault"
+	"github.com/sortshuffle/sortshuffle/internal/vfs"
+)
+
+// A Disk is one manager's use of a file system. It is safe for concurrent use.
+type Disk struct {
+	FS vfs.FS
+
+	quota   int64
+	maxOpen int
+
+	mu          sync.Mutex
+	unpinned    sync.Cond
+	closed      bool
+	descriptors map[string]*descriptor
+	pins        int
+	used        int64
+	published   map[string]int64 // the sizes that count in used until their files are removed
+}
+
+// New returns a Disk that writes at most quota bytes, or any amount if quota is zero.
+func New(fileSystem vfs.FS, quota int64) *Disk {
+	d := &Disk{
+		FS:          fileSystem,
+		quota:       quota,
+		maxOpen:     descriptorLimit(),
+		descriptors: map[string]*descriptor{},
+		published:   map[string]int64{},
+	}
+	d.unpinned.L = &d.mu
+	return d
+}
+
+// Usage returns the bytes written and not yet removed, and the number of open files.
+func (d *Disk) Usage() (bytes int64, open int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.used, len(d.descriptors)
+}
+
+// File names an existing file for reading. It opens on use, and needs no closing.
+func (d *Disk) File(path string) *File { return &File{disk: d, path: path} }
+
+// Forget closes a path's descriptor, so that the next read sees the file that has that name by then.
+func (d *Disk) Forget(path string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.forget(path)
+}
+
+// Remove deletes a file, if it exists.
+func (d *Disk) Remove(path string) error {
+	d.Forget(path) // Windows cannot remove an open file
+	if err := d.FS.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.forget(path) // a reader may have opened it meanwhile
+	d.used -= d.published[path]
+	delete(d.published, path)
+	return nil
+}
+
+// Close closes all descriptors and fails later reads and writes.
+func (d *Disk) Close() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.closed = true
+	for path := range d.descriptors {
+		d.forget(path)
+	}
+	d.used, d.published = 0, map[string]int64{}
+}
+
+// claim counts n more bytes of a file against the quota.
+func (f *File) claim(n int64) error {
+	d := f.disk
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if f.err != nil {
+		return f.err
+	}
+	if d.quota > 0 && d.used+n > d.quota {
+		return fmt.Errorf("%w: %d bytes are in use, of %d, and %d more are needed", fault.ErrQuota, d.used, d.quota, n)
+	}
+	d.used += n
+	f.claimed += n
+	return nil
+}

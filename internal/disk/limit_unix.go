@@ -1,0 +1,14 @@
+//go:build unix
+
+package disk
+
+import "golang.org/x/sys/unix"
+
+// descriptorLimit returns a quarter of the process's limit on open files, within reason.
+func descriptorLimit() int {
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
+		return minDescriptors
+	}
+	return int(min(max(limit.Cur/4, minDescriptors), maxDescriptors))
+}

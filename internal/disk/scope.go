@@ -1,0 +1,115 @@
+package disk
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/sortshuffle/sortshuffle/internal/fault"
+)
+
+// A Scope owns one task's temporary files. Another goroutine may close it while the task runs.
+type Scope struct {
+	area *Area
+
+	mu     sync.Mutex
+	closed bool
+	files  map[*File]struct{}
+}
+
+// NewScope returns a scope whose files lie in the area.
+func (a *Area) NewScope() *Scope { return &Scope{area: a} }
+
+// Create makes an empty temporary file, in each of the area's directories in turn.
+func (s *Scope) Create() (*File, error) { return s.CreateIn(-1) }
+
+// CreateIn makes an empty temporary file in the area's i-th directory, from where a rename can publish it.
+func (s *Scope) CreateIn(i int) (*File, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil, fault.ErrClosed
+	}
+	path, dir, err := s.area.newPath(i)
+	if err != nil {
+		return nil, err
+	}
+	d := s.area.disk
+	f := &File{disk: d, scope: s, path: path, dir: dir}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.awaitPins(1)
+	if _, err := d.open(f, os.O_CREATE|os.O_EXCL); err != nil {
+		return nil, err
+	}
+	if s.files == nil {
+		s.files = map[*File]struct{}{}
+	}
+	s.files[f] = struct{}{}
+	return f, nil
+}
+
+// Dir returns which of the area's directories holds a temporary file.
+func (f *File) Dir() int { return f.dir }
+
+// Publish renames a finished temporary file, which then outlives its scope.
+func (f *File) Publish(path string) error {
+	s, d := f.scope, f.disk
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return fault.ErrClosed
+	}
+	d.Forget(path)
+	if err := d.FS.Rename(f.path, path); err != nil {
+		return err
+	}
+	delete(s.files, f)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.used -= d.published[path]
+	d.published[path], f.claimed, f.err = f.claimed, 0, fault.ErrClosed
+	return nil
+}
+
+// Remove deletes a temporary file. If that fails, closing the scope tries again.
+func (f *File) Remove() error {
+	f.scope.mu.Lock()
+	defer f.scope.mu.Unlock()
+	return f.remove()
+}
+
+func (f *File) remove() error {
+	if _, owned := f.scope.files[f]; !owned {
+		return nil
+	}
+	d := f.disk
+	d.mu.Lock()
+	d.used -= f.claimed
+	f.claimed, f.err = 0, fault.ErrClosed
+	d.forget(f.path)
+	d.mu.Unlock()
+	if err := d.FS.Remove(f.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	delete(f.scope.files, f)
+	return nil
+}
+
+// Close deletes the scope's files, all that it can, and returns the first error.
+func (s *Scope) Close() (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	if len(s.files) == 0 {
+		return nil
+	}
+	for _, f := range slices.Collect(maps.Keys(s.files)) {
+		err = cmp.Or(err, f.remove())
+	}
+	return err
+}

@@ -1,0 +1,21 @@
+// Package fault holds the errors that several layers raise and that callers tell apart.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Package shuffle exports and documents these.
+var (
+	ErrCorrupt = errors.New("data is corrupt")
+	ErrMissing = errors.New("output is missing")
+	ErrClosed  = errors.New("already closed")
+	ErrKey     = errors.New("wrong or missing encryption key")
+	ErrQuota   = errors.New("disk quota exceeded")
+)
+
+// Corrupt returns an ErrCorrupt that says what is wrong.
+func Corrupt(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", ErrCorrupt, fmt.Errorf(format, args...))
+}

@@ -1,0 +1,77 @@
+// Package memory is the budget that tasks share, and the pool that their buffers come from.
+//
+// Nothing here waits or calls back. A task asks whether more records fit, and spills if they do not.
+package memory
+
+import (
+	"fmt"
+	"math"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+)
+
+const (
+	// MinLimit is the smallest budget.
+	MinLimit = 1 << 20
+	// Floor is what a task may always hold in records, and so about the least that it spills at once.
+	Floor = 256 << 10
+
+	defaultLimit = 256 << 20
+)
+
+// Limit checks a configured limit. Zero stands for 256 MiB, or a quarter of GOMEMLIMIT if that is less.
+func Limit(configured int64) (int64, error) {
+	switch {
+	case configured == 0:
+		return min(defaultLimit, max(debug.SetMemoryLimit(-1)/4, MinLimit)), nil
+	case configured < MinLimit:
+		return 0, fmt.Errorf("MemoryLimit is %d bytes, and must be at least %d (1 MiB)", configured, MinLimit)
+	}
+	return min(configured, math.MaxInt/2), nil
+}
+
+// A Budget divides a limit evenly among the open tasks that buffer records.
+type Budget struct {
+	limit int64
+	cores int
+	tasks atomic.Int64
+
+	mu       sync.Mutex
+	sharers  int64 // open tasks that buffer records
+	reserved int64 // by all tasks
+	promised int64 // the part of reserved that is not allocated yet
+	peak     int64
+	idle     pool
+}
+
+// NewBudget returns a budget of limit bytes.
+func NewBudget(limit int64) *Budget {
+	return &Budget{limit: limit, cores: runtime.GOMAXPROCS(0)}
+}
+
+// Usage is a snapshot of a budget.
+type Usage struct {
+	Reserved, Peak, Pooled int64
+	Tasks                  int
+}
+
+// Usage reports what tasks hold now.
+func (b *Budget) Usage() Usage {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return Usage{Reserved: b.reserved, Peak: b.peak, Pooled: b.idle.bytes, Tasks: int(b.tasks.Load())}
+}
+
+// Drain gives the pooled buffers back to the system.
+func (b *Budget) Drain() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.idle.shrink(0)
+}
+
+func (b *Budget) share() int64 { return b.limit / max(b.sharers, 1) }
+
+// headroom is the part of each share that records leave free for the buffers that spill them.
+func (b *Budget) headroom() int64 { return min(b.share()/4, 4<<20) }

@@ -1,0 +1,79 @@
+// Package vfs is the seam between the library and the file system, where tests inject faults.
+package vfs
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"runtime"
+
+	"github.com/gofrs/flock"
+)
+
+// An FS is the part of a file system that a shuffle needs. What it creates is private to the user.
+type FS interface {
+	// Open takes the flags of os.OpenFile.
+	Open(path string, flag int) (File, error)
+	Rename(from, to string) error
+	Remove(path string) error
+	RemoveAll(path string) error
+	MkdirAll(path string) error
+	ReadDir(path string) ([]fs.DirEntry, error)
+	// SyncDir makes the changes to a directory's entries durable.
+	SyncDir(path string) error
+	// TryLock opens a file with the flags and locks it against all processes, this one too,
+	// until the lock is closed or its process dies. It returns nil if another holds the lock.
+	TryLock(path string, flag int) (io.Closer, error)
+	// CopyRange copies up to n bytes inside the kernel and advances both offsets.
+	// It returns errors.ErrUnsupported where the kernel cannot do that for these files.
+	CopyRange(dst File, dstOffset *int64, src File, srcOffset *int64, n int) (int, error)
+}
+
+// A File is an open file. *os.File is one.
+type File interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+	Stat() (fs.FileInfo, error)
+	Sync() error
+	Fd() uintptr
+}
+
+// OS returns the operating system's file system.
+func OS() FS { return osFS{} }
+
+type osFS struct{}
+
+func (osFS) Open(path string, flag int) (File, error) {
+	file, err := os.OpenFile(path, flag, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+func (osFS) Rename(from, to string) error               { return os.Rename(from, to) }
+func (osFS) Remove(path string) error                   { return os.Remove(path) }
+func (osFS) RemoveAll(path string) error                { return os.RemoveAll(path) }
+func (osFS) MkdirAll(path string) error                 { return os.MkdirAll(path, 0o700) }
+func (osFS) ReadDir(path string) ([]fs.DirEntry, error) { return os.ReadDir(path) }
+
+func (osFS) SyncDir(path string) error {
+	if runtime.GOOS == "windows" { // it cannot sync a directory
+		return nil
+	}
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+func (osFS) TryLock(path string, flag int) (io.Closer, error) {
+	lock := flock.New(path, flock.SetFlag(flag), flock.SetPermissions(0o600))
+	if locked, err := lock.TryLock(); !locked {
+		return nil, err
+	}
+	return lock, nil
+}

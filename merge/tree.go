@@ -1,0 +1,165 @@
+package merge
+
+import (
+	"bytes"
+	"encoding/binary"
+	"io"
+	"math"
+
+	"github.com/sortshuffle/sortshuffle/internal/record"
+)
+
+// An Order compares keys other than by their bytes. A nil Order is byte order.
+type Order interface {
+	// NewKeys returns room for n keys.
+	NewKeys(n int) Keys
+	// Weight returns about how much memory Keys take for a key of n bytes.
+	Weight(n int) int64
+}
+
+// Keys hold keys in numbered slots, so that each is decoded once and not at every comparison.
+type Keys interface {
+	// Set may keep encoded, until the slot is set again.
+	Set(slot int, encoded []byte) error
+	Compare(a, b int) int
+}
+
+// A Tree is a cursor that merges sorted cursors. Equal keys come in the order of their cursors.
+//
+// It is a tree of losers: each inner node holds the cursor that lost there, so that
+// replacing the winner takes one comparison for each level.
+type Tree struct {
+	order   Order
+	keys    Keys
+	heads   []head
+	losers  []int
+	winner  int
+	started bool
+}
+
+// A head is a cursor and its current record.
+type head struct {
+	prefix     uint64 // of key, which settles most comparisons; the highest once done
+	key, value []byte
+	done       bool
+	cursor     record.Cursor
+}
+
+// NewTree returns an empty tree.
+func NewTree(order Order) *Tree { return &Tree{order: order} }
+
+// Merge starts the tree again, on other cursors, and returns the merged cursor.
+func (t *Tree) Merge(cursors []record.Cursor) record.Cursor {
+	if len(cursors) == 1 {
+		return cursors[0]
+	}
+	t.heads, t.losers, t.started = t.heads[:0], t.losers[:0], false
+	for _, c := range cursors {
+		t.heads, t.losers = append(t.heads, head{cursor: c}), append(t.losers, 0)
+	}
+	if t.order != nil {
+		t.keys = t.order.NewKeys(len(cursors))
+	}
+	return t
+}
+
+// Next implements record.Cursor.
+func (t *Tree) Next() (key, value []byte, err error) {
+	if !t.started {
+		err = t.start()
+	} else if err = t.advance(t.winner); err == nil {
+		t.replay()
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	h := &t.heads[t.winner]
+	if h.done {
+		return nil, nil, io.EOF
+	}
+	return h.key, h.value, nil
+}
+
+func (t *Tree) start() error {
+	if len(t.heads) == 0 {
+		return io.EOF
+	}
+	for i := range t.heads {
+		if err := t.advance(i); err != nil {
+			return err
+		}
+	}
+	t.started, t.winner = true, t.play(1)
+	return nil
+}
+
+// play fills in the losers at and below a node, and returns the winner there. Leaves follow the inner nodes.
+func (t *Tree) play(node int) int {
+	if node >= len(t.heads) {
+		return node - len(t.heads)
+	}
+	winner, loser := t.play(2*node), t.play(2*node+1)
+	if t.before(loser, winner) {
+		winner, loser = loser, winner
+	}
+	t.losers[node] = loser
+	return winner
+}
+
+func (t *Tree) replay() {
+	heads, losers, winner := t.heads, t.losers, t.winner
+	for node := (winner + len(heads)) >> 1; node > 0; node >>= 1 {
+		rival := losers[node]
+		a, b := heads[rival].prefix, heads[winner].prefix
+		swap := 0 // a mask, as no predictor can guess this branch
+		if a < b {
+			swap = -1
+		}
+		if a == b && t.before(rival, winner) {
+			swap = -1
+		}
+		swap &= rival ^ winner
+		losers[node], winner = rival^swap, winner^swap
+	}
+	t.winner = winner
+}
+
+func (t *Tree) before(i, j int) bool {
+	a, b := &t.heads[i], &t.heads[j]
+	if a.done || b.done {
+		return !a.done
+	}
+	var order int
+	if t.keys != nil {
+		order = t.keys.Compare(i, j)
+	} else {
+		order = bytes.Compare(a.key, b.key)
+	}
+	return order < 0 || order == 0 && i < j
+}
+
+func (t *Tree) advance(i int) (err error) {
+	h := &t.heads[i]
+	if h.key, h.value, err = h.cursor.Next(); err != nil {
+		h.prefix, h.done = math.MaxUint64, true
+		return record.Ended(err)
+	}
+	if t.keys != nil {
+		return t.keys.Set(i, h.key)
+	}
+	h.prefix = Prefix(h.key)
+	return nil
+}
+
+// Prefix returns a key's first eight bytes, padded with zeros, as a number that sorts as they do.
+func Prefix(key []byte) uint64 {
+	switch n := len(key); {
+	case n >= 8:
+		return binary.BigEndian.Uint64(key)
+	case n >= 4:
+		return uint64(binary.BigEndian.Uint32(key))<<32 | uint64(binary.BigEndian.Uint32(key[n-4:]))<<(64-8*n)
+	case n > 0:
+		return uint64(key[0])<<56 | uint64(key[n/2])<<(56-8*(n/2)) | uint64(key[n-1])<<(64-8*n)
+	}
+	return 0
+}

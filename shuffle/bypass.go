@@ -1,0 +1,119 @@
+package shuffle
+
+import (
+	"github.com/sortshuffle/sortshuffle/internal/block"
+	"github.com/sortshuffle/sortshuffle/internal/memory"
+	"github.com/sortshuffle/sortshuffle/spill"
+)
+
+// bypass appends each record to its partition's bucket, and never sorts.
+// A full bucket is sealed at once and kept in memory, compressed.
+type bypass struct {
+	t       *mapTask
+	buckets []bucket
+	size    int           // that a bucket grows to
+	sealer  *block.Sealer // from the first record of a batch to its drain
+}
+
+type bucket struct {
+	open   []byte // in buffer
+	buffer memory.Buffer
+	sealed []memory.Buffer
+}
+
+const (
+	minBucket   = 512
+	firstBucket = 2 << 10
+	maxBucket   = 64 << 10
+)
+
+func newBypass(t *mapTask) *bypass {
+	t.Memory.Work.Charge(memory.SizeOf[bucket](t.partitions))
+	return &bypass{t: t, buckets: make([]bucket, t.partitions)}
+}
+
+func (b *bypass) add(partition int, record []byte) (bool, error) {
+	bucket := &b.buckets[partition]
+	if len(record) > cap(bucket.open)-len(bucket.open) {
+		return b.addToFull(partition, record)
+	}
+	bucket.open = append(bucket.open, record...)
+	return true, nil
+}
+
+func (b *bypass) addToFull(partition int, record []byte) (_ bool, err error) {
+	task, bucket := b.t.Memory, &b.buckets[partition]
+	if b.sealer == nil {
+		if b.sealer, err = b.t.NewSealer(b.hold); err != nil {
+			return false, err
+		}
+		b.size = task.Portion(2*len(b.buckets), minBucket, min(maxBucket, b.sealer.BlockSize()))
+	}
+	size := min(max(4*cap(bucket.open), firstBucket), b.size)
+	if len(bucket.open)+len(record) > size {
+		size = b.size
+	}
+	if !task.Fits(int64(size + len(record))) {
+		return false, nil
+	}
+	if len(bucket.open)+len(record) > size {
+		if err := b.seal(partition, bucket.open); err != nil {
+			return false, err
+		}
+		bucket.open = bucket.open[:0]
+	}
+	if len(record) > size {
+		err := b.seal(partition, record)
+		return err == nil, err
+	}
+	if size > cap(bucket.open) {
+		grown := task.Records.Alloc(size)
+		bucket.open = append(grown.Bytes[:0:size], bucket.open...)
+		bucket.buffer.Free()
+		bucket.buffer = grown
+	}
+	bucket.open = append(bucket.open, record...)
+	return true, nil
+}
+
+func (b *bypass) seal(partition int, records []byte) error {
+	return b.t.put(b.sealer, partition, records)
+}
+
+// hold keeps a sealed block. It takes no more room than its bucket had.
+func (b *bypass) hold(partition int, sealed []byte) error {
+	held := b.t.Memory.Records.Alloc(len(sealed))
+	held.Bytes = append(held.Bytes[:0], sealed...)
+	b.buckets[partition].sealed = append(b.buckets[partition].sealed, held)
+	return nil
+}
+
+func (b *bypass) drain(w *spill.Writer) error {
+	if b.sealer == nil {
+		return nil
+	}
+	for partition := range b.buckets {
+		bucket := &b.buckets[partition]
+		if err := b.seal(partition, bucket.open); err != nil {
+			return err
+		}
+		bucket.open = nil
+		bucket.buffer.Free()
+	}
+	if err := b.sealer.Flush(); err != nil {
+		return err
+	}
+	b.sealer.Close()
+	b.sealer = nil
+	for partition := range b.buckets {
+		bucket := &b.buckets[partition]
+		for i := range bucket.sealed {
+			if err := w.WriteStored(partition, bucket.sealed[i].Bytes); err != nil {
+				return err
+			}
+			bucket.sealed[i].Free()
+		}
+		bucket.sealed = bucket.sealed[:0]
+	}
+	return nil
+}

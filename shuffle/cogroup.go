@@ -1,0 +1,83 @@
+package shuffle
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/sortshuffle/sortshuffle/internal/record"
+)
+
+// A Side is one shuffle's outputs, for CoGroup.
+type Side[K, V any] struct {
+	handle   *reduceSide[K, V]
+	statuses []MapStatus
+}
+
+// Side pairs the handle with the statuses of its map outputs.
+func (h *reduceSide[K, V]) Side(statuses []MapStatus) Side[K, V] { return Side[K, V]{h, statuses} }
+
+// CoGroup calls f on each key that either side has in a range of partitions, with its group on each side;
+// one of the two may be empty. Keys come in the left side's order. Both groups stream, so a join keeps one of them in memory.
+//
+// The sides must have the same partitioner, key serializer and GroupFields.
+func CoGroup[K, L, R any](ctx context.Context, left Side[K, L], right Side[K, R], from, to int, f func(key K, left Group[K, L], right Group[K, R]) error) error {
+	if left.handle == nil || right.handle == nil {
+		return errUnopened
+	}
+	if a, b := left.handle.s, right.handle.s; a.partitioning() != b.partitioning() {
+		return fmt.Errorf("shuffles %d and %d cannot be co-grouped: one has %s, and the other %s", a.id, b.id, a.partitioning(), b.partitioning())
+	}
+	compare := left.handle.keys.compare
+	l, err := left.handle.openGroups(ctx, left.statuses, from, to, compare)
+	if err != nil {
+		return err
+	}
+	defer l.close()
+	r, err := right.handle.openGroups(ctx, right.statuses, from, to, compare)
+	if err != nil {
+		return err
+	}
+	defer r.close()
+
+	for order := 0; ; {
+		if order <= 0 {
+			l.advance()
+		}
+		if order >= 0 {
+			r.advance()
+		}
+		if err := cmp.Or(record.Ended(l.err), record.Ended(r.err)); err != nil || l.err != nil && r.err != nil {
+			return err
+		}
+		switch order = compareGroups(l, r, compare); {
+		case order < 0:
+			err = f(l.first, l.current(), Group[K, R]{})
+		case order > 0:
+			err = f(r.first, Group[K, L]{}, r.current())
+		default:
+			err = f(l.first, l.current(), r.current())
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// compareGroups puts a side that has ended last.
+func compareGroups[K, L, R any](l *groups[K, L], r *groups[K, R], compare func(a, b K) int) int {
+	switch {
+	case l.err != nil:
+		return 1
+	case r.err != nil:
+		return -1
+	case compare != nil:
+		return cmp.Or(compare(l.first, r.first), bytes.Compare(l.group, r.group))
+	}
+	return bytes.Compare(l.group, r.group)
+}
+
+func (s *shuffle) partitioning() string {
+	return fmt.Sprintf("%d partitions by %q of keys %q", s.schema.Partitions, s.schema.Partitioner, s.schema.Key)
+}

@@ -1,0 +1,155 @@
+package shuffle
+
+import (
+	"cmp"
+	"crypto/aes"
+	"errors"
+	"fmt"
+
+	"github.com/sortshuffle/sortshuffle/codec"
+	"github.com/sortshuffle/sortshuffle/index"
+	"github.com/sortshuffle/sortshuffle/internal/block"
+	"github.com/sortshuffle/sortshuffle/internal/record"
+	"github.com/sortshuffle/sortshuffle/partitioner"
+	"github.com/sortshuffle/sortshuffle/sorter/packed"
+)
+
+// A Dependency describes one shuffle. Key, Value and Partitioner are required.
+// Its functions may be called from several tasks at once.
+type Dependency[K, V any] struct {
+	// ID tells the shuffle from the manager's others, and is not negative.
+	ID int
+	// Maps, if set, is the number of map tasks. Their IDs are then below it, and a read refuses a list that lacks one.
+	Maps int
+
+	// Key must be canonical: two keys are equal when their encodings are.
+	Key         codec.Serializer[K]
+	Value       codec.Serializer[V]
+	Partitioner partitioner.Partitioner[K]
+	// Compression is codec.LZ4 by default.
+	Compression codec.Compression
+
+	// Combine, if set, folds the values of each key into one, on both sides of the shuffle. It meets them in
+	// map ID order and then as written, so it must be associative but need not commute. It may modify and return either argument.
+	Combine func(a, b V) V
+	// Sorted makes a read return its whole range in key order. Key must then be ordered, or Compare set.
+	Sorted bool
+	// Compare, if set, is the order of keys, and implies Sorted.
+	Compare func(a, b K) int
+	// GroupFields, if set, is how many leading fields of a codec.Struct key are partitioned and grouped by.
+	// The other fields order the records of a group.
+	GroupFields int
+
+	// Format, if set, replaces the native files and Compression. Package spark makes one.
+	Format *Format
+	// ReadFrom, if set, lists the directories in which another program wrote this shuffle's outputs, in its order.
+	// The handle finds and reads them there, and cannot write or discard.
+	ReadFrom []string
+}
+
+// A Format is another system's way to store a shuffle, with a plain index. Only this module's packages can make one.
+type Format struct {
+	Name     string
+	Framing  block.Framing
+	Layout   record.Layout
+	Checksum *index.Checksum
+}
+
+// A WriterKind is one of the three ways in which a map task buffers records.
+type WriterKind int
+
+// The writers, in the order in which Register tries them.
+const (
+	// Bypass appends to a buffer for each partition, and never sorts.
+	Bypass WriterKind = iota
+	// Serialized sorts packed pointers to encoded records.
+	Serialized
+	// Base combines by key, and takes what the others cannot.
+	Base
+)
+
+func (k WriterKind) String() string {
+	if names := [...]string{"bypass", "serialized", "base"}; k >= 0 && int(k) < len(names) {
+		return names[k]
+	}
+	return fmt.Sprintf("WriterKind(%d)", int(k))
+}
+
+// chooseWriter follows Spark's rules.
+func chooseWriter(combines, relocatable bool, partitions, bypassThreshold int) (WriterKind, string) {
+	switch {
+	case combines:
+		return Base, "values are combined on the map side"
+	case partitions <= bypassThreshold:
+		return Bypass, fmt.Sprintf("no map-side combine, and %d partitions are at most %d", partitions, bypassThreshold)
+	case !relocatable:
+		return Base, "too many partitions to bypass, and the value serializer is not relocatable"
+	case partitions > packed.MaxPartitions:
+		return Base, fmt.Sprintf("%d partitions are more than a packed pointer holds", partitions)
+	}
+	return Serialized, fmt.Sprintf("no map-side combine, a relocatable serializer, and %d partitions are too many to bypass", partitions)
+}
+
+// keying is how a shuffle treats keys.
+type keying[K any] struct {
+	serializer  codec.Serializer[K]
+	partitioner partitioner.Partitioner[K]
+	compare     func(a, b K) int
+	leading     func(encoded []byte) []byte // nil unless groups are by leading fields
+}
+
+// group returns the part of an encoded key that is partitioned and grouped by.
+func (k *keying[K]) group(encoded []byte) []byte {
+	if k.leading != nil {
+		return k.leading(encoded)
+	}
+	return encoded
+}
+
+// check refuses a dependency that could not give right answers.
+func (d *Dependency[K, V]) check() (k keying[K], err error) {
+	k = keying[K]{partitioner: d.Partitioner, compare: d.Compare}
+	if k.serializer, err = d.Key.Key(); err != nil {
+		return k, fmt.Errorf("Dependency.Key: %w", err)
+	}
+	switch {
+	case d.Value.Err() != nil:
+		err = fmt.Errorf("Dependency.Value: %w", d.Value.Err())
+	case d.ID < 0 || d.Maps < 0 || d.GroupFields < 0:
+		err = fmt.Errorf("ID, Maps and GroupFields must not be negative, and are %d, %d and %d", d.ID, d.Maps, d.GroupFields)
+	case d.Partitioner == nil:
+		err = errors.New("Dependency.Partitioner is not set")
+	case d.Partitioner.Partitions() < 1 || d.Partitioner.Partitions() > MaxPartitions:
+		err = fmt.Errorf("the partitioner has %d partitions, and must have from 1 to %d", d.Partitioner.Partitions(), MaxPartitions)
+	case d.Sorted && d.Compare == nil && !k.serializer.Ordered():
+		err = fmt.Errorf("Dependency.Sorted needs Compare or an ordered key serializer, which %s is not", d.Key.Name())
+	case d.Format != nil && d.Compression != nil:
+		err = errors.New("Dependency.Format has a compression of its own, so Compression must not be set")
+	case d.Format != nil && d.Format.Framing == nil:
+		err = errors.New("Dependency.Format is empty")
+	case d.GroupFields > 0 && d.Compare != nil:
+		err = errors.New("Dependency.GroupFields orders by the key's fields, so Compare must not be set")
+	case d.GroupFields > 0:
+		if k.leading, err = k.serializer.Leading(d.GroupFields); err != nil {
+			err = fmt.Errorf("Dependency.GroupFields: %w", err)
+		}
+	}
+	return k, err
+}
+
+// storage returns the stored form of records, and its name.
+func (d *Dependency[K, V]) storage(key []byte) (f block.Format, name string, err error) {
+	if d.Format == nil {
+		compression := cmp.Or(d.Compression, codec.LZ4)
+		f, err = block.Native(compression, key)
+		return f, compression.Name(), err
+	}
+	f = block.Format{Framing: d.Format.Framing, Layout: d.Format.Layout}
+	if f.Layout == record.Sized && d.Value.Name() != codec.Empty.Name() {
+		return f, "", fmt.Errorf("format %s stores keys alone, so Value must be codec.Empty", d.Format.Name)
+	}
+	if key != nil {
+		f.Cipher, err = aes.NewCipher(key)
+	}
+	return f, d.Format.Name, err
+}

@@ -1,0 +1,100 @@
+package shuffle
+
+import (
+	"fmt"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/sortshuffle/sortshuffle/codec"
+	"github.com/sortshuffle/sortshuffle/internal/block"
+	"github.com/sortshuffle/sortshuffle/internal/deep"
+	"github.com/sortshuffle/sortshuffle/internal/record"
+)
+
+// An exporter frames, counts and writes the records that take their stored form only as they leave
+// the buffer: combined ones, and those of a serializer that is not relocatable.
+//
+// A task holds the latter in the serializer's Private form, and stores them in its Stream form.
+// The stream restarts with each stretch of a partition, so that the stretches concatenate.
+type exporter struct {
+	t      *mapTask
+	stream valueStream // nil for a relocatable serializer
+	buf    []byte
+
+	sealer    *block.Sealer // of the current stretch
+	partition int
+}
+
+type valueStream interface {
+	restart()
+	// recode appends a value's stored form, and returns a hash that does not depend on the stream's state.
+	recode(dst, private []byte) ([]byte, uint64, error)
+}
+
+func newExporter[V any](t *mapTask, private codec.Serializer[V]) *exporter {
+	e := &exporter{t: t, buf: make([]byte, record.MaxHeader)}
+	if !private.Relocatable() {
+		e.stream = &typedStream[V]{private: private, hash: deep.Hasher[V]()}
+	}
+	return e
+}
+
+func (e *exporter) put(w *block.Sealer, partition int, key, value []byte) (err error) {
+	if w != e.sealer || partition != e.partition {
+		if e.sealer, e.partition = w, partition; e.stream != nil {
+			e.stream.restart()
+		}
+	}
+	var hash uint64
+	buf := append(e.buf[:record.MaxHeader], key...)
+	if e.stream == nil {
+		buf = append(buf, value...)
+	} else if buf, hash, err = e.stream.recode(buf, value); err != nil {
+		return err
+	}
+	if err := record.CheckSize(buf[record.MaxHeader:], nil); err != nil {
+		return err
+	}
+	e.buf = buf
+	framed := record.Pair.Frame(buf, len(key))
+	if e.stream == nil {
+		hash = xxh3.Hash(framed)
+	} else {
+		hash = xxh3.HashSeed(key, hash)
+	}
+	e.t.tally(partition, len(framed), hash)
+	return w.Write(partition, framed)
+}
+
+// putFramed is put for any number of whole records.
+func (e *exporter) putFramed(w *block.Sealer, partition int, framed []byte) error {
+	for len(framed) > 0 {
+		key, value, end, err := record.Pair.Bounds(framed)
+		if err == nil {
+			err = e.put(w, partition, framed[key:value], framed[value:end])
+		}
+		if err != nil {
+			return err
+		}
+		framed = framed[end:]
+	}
+	return nil
+}
+
+type typedStream[V any] struct {
+	private, stream codec.Serializer[V]
+	hash            func(*V) uint64
+}
+
+func (s *typedStream[V]) restart() { s.stream = s.private.Stream() }
+
+func (s *typedStream[V]) recode(dst, private []byte) ([]byte, uint64, error) {
+	value, err := s.private.Decode(private)
+	if err == nil {
+		dst, err = s.stream.Append(dst, value)
+	}
+	if err != nil {
+		return nil, 0, fmt.Errorf("encoding a value: %w", err)
+	}
+	return dst, s.hash(&value), nil
+}

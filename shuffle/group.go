@@ -1,0 +1,146 @@
+package shuffle
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"iter"
+
+	"github.com/sortshuffle/sortshuffle/internal/record"
+)
+
+// A Record is a key and a value.
+type Record[K, V any] struct {
+	Key   K
+	Value V
+}
+
+// A Group streams the records of one key, or of one value of its leading Dependency.GroupFields.
+// It can be read once, in part or whole, until the callback that got it returns.
+// If reading fails, the sequence's last pair holds the error, which the whole read then returns too.
+type Group[K, V any] struct {
+	groups *groups[K, V] // nil for the side of a co-group that lacks the key
+	serial uint64
+}
+
+var errGroupClosed = fmt.Errorf("shuffle: the group's callback has returned, so the group is %w", ErrClosed)
+
+// Values yields the group's values.
+func (g Group[K, V]) Values() iter.Seq2[V, error] {
+	return func(yield func(V, error) bool) {
+		for {
+			r, ok, err := g.next(false)
+			if !ok && err == nil || !yield(r.Value, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// Records yields the group's values with their whole keys, which differ under Dependency.GroupFields.
+func (g Group[K, V]) Records() iter.Seq2[Record[K, V], error] {
+	return func(yield func(Record[K, V], error) bool) {
+		for {
+			r, ok, err := g.next(true)
+			if !ok && err == nil || !yield(r, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func (g Group[K, V]) next(withKey bool) (r Record[K, V], ok bool, err error) {
+	s := g.groups
+	switch {
+	case s == nil:
+		return r, false, nil
+	case s.serial != g.serial:
+		return r, false, errGroupClosed
+	case !s.inGroup():
+		return r, false, record.Ended(s.err)
+	}
+	s.taken = true
+	if withKey {
+		if r.Key, err = s.decodeKey(); err != nil {
+			return r, false, err
+		}
+	}
+	if r.Value, err = s.reader.value.decode(s.value); err != nil {
+		s.err = s.reader.undecodable("value", err)
+		return r, false, s.err
+	}
+	return r, true, nil
+}
+
+// groups cuts a sorted reader's records into groups.
+type groups[K, V any] struct {
+	reader     *Reader[K, V]
+	keys       *keying[K]
+	key, value []byte // the record at hand, lent
+	taken      bool   // so that the next is wanted
+	err        error
+	group      []byte // what the current group's keys share
+	first      K      // the current group's first key
+	serial     uint64
+}
+
+func (h *reduceSide[K, V]) openGroups(ctx context.Context, statuses []MapStatus, from, to int, compare func(a, b K) int) (*groups[K, V], error) {
+	statuses, err := h.s.checkStatuses(statuses)
+	if err != nil {
+		return nil, annotate(h.s.id, err)
+	}
+	r, err := h.open(ctx, statuses, from, to, true, compare)
+	return &groups[K, V]{reader: r, keys: h.keys, taken: true}, err
+}
+
+// inGroup reports whether there is a record at hand, of the current group.
+func (s *groups[K, V]) inGroup() bool {
+	if s.taken && s.err == nil {
+		s.key, s.value, s.err = s.reader.next()
+		s.taken = false
+	}
+	return s.err == nil && s.serial > 0 && bytes.Equal(s.keys.group(s.key), s.group)
+}
+
+// advance skips what is left of the current group, and reports whether there is another.
+func (s *groups[K, V]) advance() bool {
+	for s.inGroup() {
+		s.taken = true
+	}
+	if s.serial++; s.err == nil {
+		s.group = append(s.group[:0], s.keys.group(s.key)...)
+		s.first, _ = s.decodeKey()
+	}
+	return s.err == nil
+}
+
+func (s *groups[K, V]) decodeKey() (K, error) {
+	key, err := s.reader.key.decode(s.key)
+	if err != nil {
+		s.err = s.reader.undecodable("key", err)
+	}
+	return key, s.err
+}
+
+func (s *groups[K, V]) current() Group[K, V] { return Group[K, V]{s, s.serial} }
+
+func (s *groups[K, V]) close() {
+	s.serial++
+	_ = s.reader.Close()
+}
+
+// ReadGroups calls f on each group in a range of partitions, in key order, with the group's first key.
+// The dependency need not be Sorted. A group may be far larger than memory.
+func (h *reduceSide[K, V]) ReadGroups(ctx context.Context, statuses []MapStatus, from, to int, f func(key K, group Group[K, V]) error) error {
+	s, err := h.openGroups(ctx, statuses, from, to, h.keys.compare)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	for s.advance() {
+		if err := f(s.first, s.current()); err != nil {
+			return err
+		}
+	}
+	return record.Ended(s.err)
+}

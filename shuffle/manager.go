@@ -1,0 +1,168 @@
+package shuffle
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+
+	"github.com/sortshuffle/sortshuffle/index"
+	"github.com/sortshuffle/sortshuffle/internal/block"
+	"github.com/sortshuffle/sortshuffle/internal/disk"
+	"github.com/sortshuffle/sortshuffle/internal/memory"
+)
+
+// A Manager holds the memory budget and the directories of any number of shuffles. It is safe for concurrent use.
+type Manager struct {
+	config     Config
+	keyID      string
+	cacheBytes int64
+	budget     *memory.Budget
+	disk       *disk.Disk
+	area       *disk.Area
+	store      *index.Store
+	closing    sync.Once
+
+	mu       sync.Mutex
+	closed   bool
+	shuffles map[int]*shuffle
+	counters Counters
+}
+
+var errManagerClosed = fmt.Errorf("manager is %w", ErrClosed)
+
+// NewManager returns a manager, which must be closed. It also sweeps away what dead processes left in its directories.
+func NewManager(c Config) (*Manager, error) {
+	m, err := newManager(c)
+	if err != nil {
+		return nil, fmt.Errorf("shuffle: %w", err)
+	}
+	return m, nil
+}
+
+func newManager(c Config) (_ *Manager, err error) {
+	m := &Manager{shuffles: map[int]*shuffle{}}
+	if m.config, err = c.resolve(); err != nil {
+		return nil, err
+	}
+	if m.keyID, err = block.KeyID(c.EncryptionKey); err != nil {
+		return nil, err
+	}
+	c = m.config
+	// Tasks leave as much again as the index cache for the compressors' state.
+	m.cacheBytes = min(c.MemoryLimit/32, 32<<20)
+	m.budget = memory.NewBudget(c.MemoryLimit - 2*m.cacheBytes)
+	m.disk = disk.New(c.fileSystem, c.DiskQuota)
+
+	parents := make([]string, len(c.Dirs))
+	for i, dir := range c.Dirs {
+		parents[i] = filepath.Join(dir, c.Job)
+	}
+	m.area = m.disk.NewArea(parents)
+	dirs, err := m.area.Dirs()
+	if c.Job != "" && err == nil {
+		dirs = parents
+		for _, dir := range c.Dirs {
+			err = errors.Join(err, c.fileSystem.SyncDir(dir))
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, m.area.Close())
+	}
+	m.store = index.NewStore(m.disk, dirs, c.Job != "", m.cacheBytes)
+	return m, nil
+}
+
+// Store returns the manager's committed outputs, for serving or copying them. The manager closes it.
+func (m *Manager) Store() *index.Store { return m.store }
+
+// Close fails all open tasks, and removes all files except a Job's committed output. Closing again does nothing.
+func (m *Manager) Close() (err error) {
+	m.closing.Do(func() {
+		m.mu.Lock()
+		shuffles := m.shuffles
+		m.closed, m.shuffles = true, nil
+		m.mu.Unlock()
+		for _, s := range shuffles {
+			s.stop(errManagerClosed)
+		}
+		m.store.Close()
+		m.budget.Drain()
+		if err = m.area.Close(); err != nil {
+			err = fmt.Errorf("shuffle: %w", err)
+		}
+	})
+	return err
+}
+
+func (m *Manager) add(s *shuffle) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch {
+	case m.closed:
+		return errManagerClosed
+	case m.shuffles[s.id] != nil:
+		return errors.New("that ID is in use")
+	}
+	m.shuffles[s.id] = s
+	return nil
+}
+
+func (m *Manager) forget(s *shuffle) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.shuffles, s.id)
+}
+
+// Stats is a snapshot of a manager.
+type Stats struct {
+	MemoryLimit int64
+	// MemoryReserved is what open tasks hold, and MemoryPeak the most that they ever did.
+	MemoryReserved, MemoryPeak int64
+	// MemoryPooled is what waits for reuse. It gives way to reservations, so that both fit the limit.
+	MemoryPooled int64
+	// DiskBytes is the size of the files that the manager has written and not removed.
+	DiskBytes                  int64
+	OpenFiles, Shuffles, Tasks int
+	Counters
+}
+
+// Counters sum up the tasks that have ended.
+type Counters struct {
+	Commits, Reads               int64
+	Failures                     int64
+	RecordsWritten, BytesWritten int64
+	RecordsRead, BytesRead       int64
+	Spills, SpilledDiskBytes     int64
+}
+
+// Stats returns what the manager holds now, and what it has done.
+func (m *Manager) Stats() Stats {
+	usage := m.budget.Usage()
+	bytes, open := m.disk.Usage()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return Stats{
+		MemoryLimit: m.config.MemoryLimit, MemoryReserved: usage.Reserved, MemoryPeak: usage.Peak, MemoryPooled: usage.Pooled,
+		DiskBytes: bytes, OpenFiles: open, Shuffles: len(m.shuffles), Tasks: usage.Tasks,
+		Counters: m.counters,
+	}
+}
+
+// count adds a task's last event to the counters.
+func (m *Manager) count(e *Event) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	c := &m.counters
+	c.Spills, c.SpilledDiskBytes = c.Spills+int64(e.Spills), c.SpilledDiskBytes+e.SpilledDiskBytes
+	switch e.Kind {
+	case EventCommit:
+		c.Commits++
+		c.RecordsWritten, c.BytesWritten = c.RecordsWritten+e.Records, c.BytesWritten+e.BytesWritten
+	case EventRead:
+		c.Reads++
+		c.RecordsRead, c.BytesRead = c.RecordsRead+e.Records, c.BytesRead+e.BytesRead
+	case EventFailure:
+		c.Failures++
+	}
+}

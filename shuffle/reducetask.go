@@ -1,0 +1,108 @@
+package shuffle
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/sortshuffle/sortshuffle/internal/block"
+	"github.com/sortshuffle/sortshuffle/internal/record"
+	"github.com/sortshuffle/sortshuffle/merge"
+	"github.com/sortshuffle/sortshuffle/sorter"
+)
+
+// A reduceTask is a Reader below its types: it fetches records, and sorts them if it must.
+type reduceTask struct {
+	task
+	statuses []MapStatus
+	fetcher  fetcher
+	sorting  *sorting      // nil if records go out as they come
+	cursor   record.Cursor // from the first call on
+}
+
+type sorting struct {
+	order         merge.Order
+	before, after func(record.Cursor) record.Cursor
+}
+
+var errReaderClosed = fmt.Errorf("shuffle: reader is %w", ErrClosed)
+
+func (t *reduceTask) begin(ctx context.Context, s *shuffle, statuses []MapStatus, from, to int) error {
+	if from < 0 || from > to || to > s.schema.Partitions {
+		return fmt.Errorf("partitions %d to %d are not a range within 0 to %d", from, to, s.schema.Partitions)
+	}
+	t.statuses, t.event.Map, t.event.From, t.event.To, t.reads = statuses, -1, from, to, true
+	t.release = func() {
+		t.fetcher.close()
+		t.cursor = nil
+	}
+	return t.task.begin(ctx, s, t.sorting != nil)
+}
+
+// prepare polls, and does the work that comes before the first record. That waits until
+// now so that tasks which are opened together, as a co-group's are, divide the budget fairly.
+func (t *reduceTask) prepare() error {
+	if err := t.poll(); err != nil || t.cursor != nil {
+		return err
+	}
+	t.busy = true
+	if err := t.fetcher.open(&t.task, t.statuses); err != nil {
+		return t.fail(err)
+	}
+	fetched := block.NewReader(t.Format, t.Memory, &t.fetcher)
+	if t.sorting == nil {
+		t.cursor = fetched
+		return nil
+	}
+	sorted, err := t.sort(fetched)
+	if err != nil {
+		return t.fail(err)
+	}
+	t.cursor = t.sorting.after(sorted)
+	return nil
+}
+
+func (t *reduceTask) sort(fetched *block.Reader) (record.Cursor, error) {
+	t.Format.Layout = record.Pair // for spills
+	external, forced := sorter.NewExternal(&t.Task, t.sorting.order), false
+	external.OnSpill = func(memoryBytes, diskBytes int64) { t.spilled(forced, memoryBytes, diskBytes) }
+	var added int64
+	every := t.shuffle.manager.config.SpillRecords
+	err := record.Each(t.sorting.before(fetched), func(key, value []byte) error {
+		err := external.Add(key, value)
+		if added++; added == every && err == nil {
+			added, forced = 0, true
+			err, forced = external.Spill(), false
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	fetched.Close()
+	t.fetcher.close()
+	return external.Sorted()
+}
+
+// next returns the next record, lent. It ends the task after the last.
+func (t *reduceTask) next() (key, value []byte, err error) {
+	if t.due() {
+		if err := t.prepare(); err != nil {
+			return nil, nil, err
+		}
+	}
+	t.busy = true
+	if key, value, err = t.cursor.Next(); err != nil || t.err != nil {
+		return nil, nil, t.finish(err)
+	}
+	t.event.Records++
+	t.busy = false
+	return key, value, nil
+}
+
+func (t *reduceTask) finish(err error) error {
+	if err == io.EOF && t.err == nil { //nolint:errorlint // only a bare one is the end
+		t.end(EventRead, io.EOF)
+	}
+	return t.fail(err)
+}

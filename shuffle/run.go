@@ -1,0 +1,117 @@
+package shuffle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/sortshuffle/sortshuffle/index"
+	"github.com/sortshuffle/sortshuffle/internal/fork"
+)
+
+// Tasks are the two stages of a shuffle, for Run.
+type Tasks[K, V any] struct {
+	// Maps is the number of map tasks. The default is Dependency.Maps.
+	Maps int
+	// Map writes one map task's records. Run commits the writer.
+	Map func(ctx context.Context, mapID int, w *Writer[K, V]) error
+	// Reduce reads one partition, through any of the handle's reads.
+	Reduce func(ctx context.Context, statuses []MapStatus, partition int) error
+	// Parallelism is the most tasks that run at once. The default is GOMAXPROCS.
+	Parallelism int
+}
+
+// Run runs the map tasks and then the reduce tasks, each stage in order of its numbers, and removes the shuffle.
+// The first error cancels the other tasks, and a task's panic surfaces in the caller.
+//
+// In a Job, a run that fails keeps the committed outputs, apart from one found corrupt, and the next run skips their tasks.
+func (h *mapSide[K, V]) Run(ctx context.Context, tasks Tasks[K, V]) (err error) {
+	s, done := h.s, false
+	if tasks.Reduce == nil {
+		return annotate(s.id, errors.New("Tasks.Reduce is not set"))
+	}
+	defer func() {
+		if done || s.manager.config.Job == "" {
+			err = cmp.Or(err, s.Remove())
+		} else if failed, ok := errors.AsType[*FetchError](err); ok && failed.Status.Shuffle == s.id && errors.Is(err, ErrCorrupt) {
+			err = errors.Join(err, s.Discard(failed.Status))
+		}
+	}()
+	statuses, err := h.RunMaps(ctx, tasks)
+	if err != nil {
+		return err
+	}
+	err = runStage(ctx, s.schema.Partitions, tasks.Parallelism, func(ctx context.Context, partition int) error {
+		return tasks.Reduce(ctx, statuses, partition)
+	})
+	done = err == nil
+	return err
+}
+
+// RunMaps is the first stage of Run alone, as the second side of a join needs it.
+// It skips tasks that have an output, and leaves the outputs for the caller to read and Remove.
+func (h *mapSide[K, V]) RunMaps(ctx context.Context, tasks Tasks[K, V]) ([]MapStatus, error) {
+	s := h.s
+	switch {
+	case tasks.Map == nil:
+		return nil, annotate(s.id, errors.New("Tasks.Map is not set"))
+	case tasks.Maps < 0 || tasks.Parallelism < 0:
+		return nil, annotate(s.id, fmt.Errorf("Tasks.Maps and Parallelism must not be negative, and are %d and %d", tasks.Maps, tasks.Parallelism))
+	}
+	statuses := make([]MapStatus, cmp.Or(tasks.Maps, s.maps))
+	err := runStage(ctx, len(statuses), tasks.Parallelism, func(ctx context.Context, id int) (err error) {
+		if statuses[id], err = s.Find(id); !index.Unsound(err) {
+			return err
+		}
+		w, err := h.NewWriter(ctx, id)
+		if err != nil {
+			return err
+		}
+		defer w.Abort()
+		if err := tasks.Map(ctx, id, w); err != nil {
+			return err
+		}
+		statuses[id], err = w.Commit()
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return statuses, nil
+}
+
+// runStage runs tasks 0 to n-1, and returns the error that came first.
+func runStage(parent context.Context, n, parallelism int, task func(ctx context.Context, i int) error) error {
+	ctx, cancel := context.WithCancel(parent)
+	defer cancel()
+	var next atomic.Int64
+	var first atomic.Pointer[error]
+	workers := max(min(cmp.Or(parallelism, runtime.GOMAXPROCS(0)), n), 1)
+	_ = fork.Join(workers, func(int) error {
+		finished := false
+		defer func() {
+			if !finished { // by an error or a panic
+				cancel()
+			}
+		}()
+		for i := int(next.Add(1) - 1); i < n; i = int(next.Add(1) - 1) {
+			err := ctx.Err()
+			if err == nil {
+				err = task(ctx, i)
+			}
+			if err != nil {
+				first.CompareAndSwap(nil, &err)
+				return nil
+			}
+		}
+		finished = true
+		return nil
+	})
+	if err := first.Load(); err != nil {
+		return *err
+	}
+	return nil
+}

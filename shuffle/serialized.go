@@ -1,0 +1,22 @@
+package shuffle
+
+import (
+	"github.com/sortshuffle/sortshuffle/sorter/packed"
+	"github.com/sortshuffle/sortshuffle/spill"
+)
+
+// serialized keeps encoded records in pages and sorts packed pointers to them. It never decodes one.
+type serialized struct {
+	t       *mapTask
+	records *packed.Partitioned
+}
+
+func newSerialized(t *mapTask) *serialized {
+	return &serialized{t, packed.NewPartitioned(t.Memory, t.partitions)}
+}
+
+func (s *serialized) add(partition int, record []byte) (bool, error) {
+	return s.records.Add(partition, record), nil
+}
+
+func (s *serialized) drain(w *spill.Writer) error { return s.records.Drain(s.t.Ctx, w.Sealer.Write) }

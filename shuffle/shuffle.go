@@ -1,0 +1,121 @@
+package shuffle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/sortshuffle/sortshuffle/index"
+	"github.com/sortshuffle/sortshuffle/internal/block"
+)
+
+// A shuffle is the part of a handle that does not depend on its types.
+type shuffle struct {
+	manager     *Manager
+	store       *index.Store
+	id, maps    int
+	schema      index.Schema
+	fingerprint string
+	format      block.Format
+	foreign     *Format
+	sorted      bool
+	kind        WriterKind
+	reason      string
+
+	mu    sync.Mutex
+	err   error // once stopped
+	tasks map[*task]struct{}
+
+	removing sync.Mutex
+	removed  bool
+}
+
+var (
+	errRemoved  = fmt.Errorf("shuffle is removed, and so %w", ErrClosed)
+	errReadOnly = errors.New("a dependency with ReadFrom cannot change outputs")
+)
+
+// ID returns the dependency's ID.
+func (s *shuffle) ID() int { return s.id }
+
+// Partitions returns the number of reduce partitions.
+func (s *shuffle) Partitions() int { return s.schema.Partitions }
+
+// Kind returns which writer the shuffle's map tasks use.
+func (s *shuffle) Kind() WriterKind { return s.kind }
+
+// Reason says, for people, why that writer was chosen.
+func (s *shuffle) Reason() string { return s.reason }
+
+// Find returns the status of a map task's committed output, such as one that an earlier process left in the Job.
+// Its error is ErrMissing or ErrCorrupt if the task has to run. It checks the index, and reads check the data.
+func (s *shuffle) Find(mapID int) (MapStatus, error) {
+	if err := s.stopped(); err != nil {
+		return MapStatus{}, annotate(s.id, err)
+	}
+	o, err := s.store.Find(index.ID{Shuffle: s.id, Map: mapID}, s.schema, s.foreign != nil)
+	if err != nil {
+		return MapStatus{}, annotate(s.id, err)
+	}
+	status, err := s.statusOf(o)
+	return status, annotate(s.id, err)
+}
+
+// Discard deletes the output that a status names, if this manager has it, so that its map task can run again.
+// It never deletes a later attempt's sound output.
+func (s *shuffle) Discard(status MapStatus) error {
+	if err := errors.Join(s.writable(), s.checkStatus(&status)); err != nil {
+		return annotate(s.id, err)
+	}
+	var others []string
+	if s.foreign != nil && s.foreign.Checksum != nil {
+		others = append(others, s.foreign.Checksum.Suffix)
+	}
+	return annotate(s.id, s.store.Discard(context.Background(), status.Ref(), others...))
+}
+
+// Remove fails the shuffle's open tasks, deletes its files, a Job's too, and frees its ID.
+// If it fails it can be called again; after that it does nothing.
+func (s *shuffle) Remove() error {
+	s.removing.Lock()
+	defer s.removing.Unlock()
+	if s.removed {
+		return nil
+	}
+	s.stop(errRemoved)
+	if !s.readOnly() {
+		if err := s.store.Remove(context.Background(), s.id); err != nil {
+			return annotate(s.id, err)
+		}
+	}
+	s.removed = true
+	s.manager.forget(s)
+	return nil
+}
+
+// stop fails the open tasks and all later ones.
+func (s *shuffle) stop(cause error) {
+	s.mu.Lock()
+	tasks := s.tasks
+	s.err, s.tasks = cause, nil
+	s.mu.Unlock()
+	for t := range tasks {
+		t.stop(cause)
+	}
+}
+
+func (s *shuffle) stopped() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.err
+}
+
+func (s *shuffle) readOnly() bool { return s.store != s.manager.store }
+
+func (s *shuffle) writable() error {
+	if s.readOnly() {
+		return errReadOnly
+	}
+	return s.stopped()
+}

@@ -1,0 +1,97 @@
+package shuffle
+
+import (
+	"encoding/binary"
+	"iter"
+	"math"
+	"sort"
+)
+
+// Sizes estimate the stored bytes of each partition of one output, from above and to within 12%.
+// Only an empty partition has size zero. They take a byte for each partition, or less where most are empty.
+//
+// The first byte tells the form. A dense list has a code for each partition up to the last that is
+// not empty. A sparse one has a big-endian uint32 partition and a code for each that is not empty.
+type Sizes []byte
+
+const (
+	denseSizes  = 1
+	sparseSizes = 2
+	sparseEntry = 5
+	sizeBase    = 1.12 // code c stands for sizeBase^c bytes, and 255 for 3.5 TB or more
+)
+
+// Of returns the size of one partition.
+func (s Sizes) Of(partition int) int64 {
+	n := s.entries()
+	i := sort.Search(n, func(i int) bool { return s.partition(i) >= partition })
+	if i == n || s.partition(i) != partition {
+		return 0
+	}
+	return s.size(i)
+}
+
+// All yields the partitions that are not empty, in order, with their sizes.
+func (s Sizes) All() iter.Seq2[int, int64] {
+	return func(yield func(int, int64) bool) {
+		for i := range s.entries() {
+			if size := s.size(i); size > 0 && !yield(s.partition(i), size) {
+				return
+			}
+		}
+	}
+}
+
+func (s Sizes) width() int {
+	if len(s) > 0 && s[0] == sparseSizes {
+		return sparseEntry
+	}
+	return 1
+}
+
+func (s Sizes) entries() int { return max(len(s)-1, 0) / s.width() }
+
+func (s Sizes) partition(i int) int {
+	if s[0] == sparseSizes {
+		return int(binary.BigEndian.Uint32(s[1+i*sparseEntry:]) & math.MaxInt32)
+	}
+	return i
+}
+
+func (s Sizes) code(i int) byte { return s[(i+1)*s.width()] }
+
+func (s Sizes) size(i int) int64 {
+	if s.code(i) == 0 {
+		return 0
+	}
+	return int64(math.Exp(float64(s.code(i)) * math.Log(sizeBase)))
+}
+
+// A sizesBuilder starts sparse, and turns dense once that is shorter.
+type sizesBuilder struct {
+	Sizes
+	partitions int
+}
+
+// add takes partitions that are not empty, in order.
+func (b *sizesBuilder) add(partition int, size int64) {
+	if b.Sizes == nil {
+		b.Sizes = Sizes{sparseSizes}
+	}
+	if sparse := b.Sizes; sparse[0] == sparseSizes && len(sparse)+sparseEntry > 1+b.partitions {
+		b.Sizes = make(Sizes, 1, 1+b.partitions)
+		b.Sizes[0] = denseSizes
+		for i := range sparse.entries() {
+			b.put(sparse.partition(i), sparse.code(i))
+		}
+	}
+	b.put(partition, byte(min(math.Floor(math.Log(float64(size))/math.Log(sizeBase)+1e-9)+1, math.MaxUint8)))
+}
+
+func (b *sizesBuilder) put(partition int, code byte) {
+	if b.Sizes[0] == sparseSizes {
+		b.Sizes = append(binary.BigEndian.AppendUint32(b.Sizes, uint32(partition)), code)
+	} else {
+		b.Sizes = append(b.Sizes[:1+partition], code)
+	}
+}

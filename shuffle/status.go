@@ -1,0 +1,104 @@
+package shuffle
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sortshuffle/sortshuffle/index"
+)
+
+// A MapStatus describes one attempt's committed output. It is plain data, and survives encoding/json.
+type MapStatus struct {
+	Shuffle int           `json:"shuffle"`
+	Map     int           `json:"map"`
+	Attempt index.Attempt `json:"attempt"`
+	// Location is the writing manager's Config.Location, or where the output was copied to since.
+	Location string `json:"location,omitempty"`
+	// Fingerprint stands for the partitioner, serializers and compression, and KeyID for the encryption key.
+	Fingerprint string `json:"fingerprint"`
+	KeyID       string `json:"keyID,omitempty"`
+	// Plain says that the output has a Format's plain index. Find can then tell only Bytes of the totals.
+	Plain bool `json:"plain,omitempty"`
+
+	// Totals are exact. They count records after any map-side combining.
+	index.Totals
+	// Sizes are for planning. Reads do not need them.
+	Sizes Sizes `json:"sizes,omitempty"`
+}
+
+// Ref returns the name of the output in a store.
+func (s *MapStatus) Ref() index.Ref {
+	return index.Ref{ID: index.ID{Shuffle: s.Shuffle, Map: s.Map}, Attempt: s.Attempt, Plain: s.Plain}
+}
+
+func (s *shuffle) status(info *index.Info, sizes Sizes) MapStatus {
+	return MapStatus{
+		Shuffle: s.id, Map: info.Map, Attempt: info.Attempt, Plain: info.Plain, Totals: info.Totals, Sizes: sizes,
+		Location: s.manager.config.Location, Fingerprint: s.fingerprint, KeyID: s.schema.KeyID,
+	}
+}
+
+func (s *shuffle) statusOf(o *index.Output) (MapStatus, error) {
+	sizes := sizesBuilder{partitions: o.Partitions}
+	err := o.Each(func(segment index.Segment) error {
+		sizes.add(segment.Partition, segment.Length)
+		return nil
+	})
+	if err != nil {
+		return MapStatus{}, err
+	}
+	return s.status(&o.Info, sizes.Sizes), nil
+}
+
+func (s *shuffle) checkMapID(id int) error {
+	if id < 0 {
+		return fmt.Errorf("map ID %d is negative", id)
+	}
+	if s.maps > 0 && id >= s.maps {
+		return fmt.Errorf("map ID %d is not below Dependency.Maps, which is %d", id, s.maps)
+	}
+	return nil
+}
+
+func (s *shuffle) checkStatus(status *MapStatus) error {
+	switch {
+	case status.Attempt == index.Attempt{}:
+		return errors.New("a status is empty")
+	case status.Shuffle != s.id:
+		return fmt.Errorf("the status of map %d is from shuffle %d", status.Map, status.Shuffle)
+	case status.KeyID != s.schema.KeyID:
+		return fmt.Errorf("output of map %d: %w", status.Map, ErrKey)
+	case status.Fingerprint != s.fingerprint || status.Plain != (s.foreign != nil):
+		return fmt.Errorf("map %d was written with another partitioner, serializer, compression or combine", status.Map)
+	}
+	return s.checkMapID(status.Map)
+}
+
+// checkStatuses returns the statuses in map ID order, if they are fit to be read together.
+func (s *shuffle) checkStatuses(statuses []MapStatus) ([]MapStatus, error) {
+	rising := true
+	for i := range statuses {
+		if err := s.checkStatus(&statuses[i]); err != nil {
+			return nil, err
+		}
+		rising = rising && (i == 0 || statuses[i-1].Map < statuses[i].Map)
+	}
+	if !rising {
+		statuses = slices.SortedFunc(slices.Values(statuses), func(a, b MapStatus) int { return cmp.Compare(a.Map, b.Map) })
+		for i := 1; i < len(statuses); i++ {
+			if statuses[i-1].Map == statuses[i].Map {
+				return nil, fmt.Errorf("the status of map %d is repeated", statuses[i].Map)
+			}
+		}
+	}
+	if len(statuses) < s.maps {
+		lacking := 0
+		for lacking < len(statuses) && statuses[lacking].Map == lacking {
+			lacking++
+		}
+		return nil, fmt.Errorf("the status of map %d is lacking, of %d maps", lacking, s.maps)
+	}
+	return statuses, nil
+}

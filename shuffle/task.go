@@ -1,0 +1,166 @@
+package shuffle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"github.com/sortshuffle/sortshuffle/spill"
+)
+
+// A task is the life of a Writer or a Reader: what it holds, and how it ends.
+type task struct {
+	spill.Task
+	shuffle *shuffle
+	reads   bool
+	event   Event
+	cancel  context.CancelCauseFunc
+	release func()      // what else to close at the end, if set
+	stopped atomic.Bool // by another goroutine
+	busy    bool        // inside a call, so that the next one knows of a panic; and for good after the end
+	err     error       // once ended
+}
+
+const (
+	pollEvery     = 1 << 4
+	progressEvery = 1 << 16
+)
+
+var (
+	errInterrupted = errors.New("an earlier call panicked or has not returned")
+	errUnopened    = errors.New("shuffle: the writer or reader does not come from a handle")
+)
+
+// begin opens a task. One that buffers records takes a share of the budget.
+func (t *task) begin(ctx context.Context, s *shuffle, buffers bool) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	t.shuffle, t.event.Shuffle, t.Format = s, s.id, s.format
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.err != nil {
+		return s.err
+	}
+	t.Ctx, t.cancel = context.WithCancelCause(ctx)
+	t.Memory, t.Files = s.manager.budget.Open(buffers), s.manager.area.NewScope()
+	s.tasks[t] = struct{}{}
+	return nil
+}
+
+// due reports whether a call for one record must poll before it sets busy.
+func (t *task) due() bool { return t.busy || t.event.Records%pollEvery == 0 || t.stopped.Load() }
+
+// poll returns the error that the task has ended with, or must end with now.
+func (t *task) poll() error {
+	switch {
+	case t.shuffle == nil:
+		return errUnopened
+	case t.err != nil:
+		return t.err
+	case t.busy:
+		t.Memory.Revoke() // its buffers may still be in use
+		return t.fail(errInterrupted)
+	case t.Ctx.Err() != nil:
+		return t.fail(t.Ctx.Err())
+	}
+	if n := t.event.Records; n%progressEvery == 0 && n > 0 {
+		t.emit(EventProgress)
+	}
+	return t.err // the observer may have ended the task
+}
+
+// leave ends a call for one record.
+func (t *task) leave(err error) error {
+	if err != nil || t.err != nil {
+		return t.fail(err)
+	}
+	t.event.Records++
+	t.busy = false
+	return nil
+}
+
+// fail ends the task with an error, unless it has ended, and returns the error that sticks.
+func (t *task) fail(err error) error {
+	if t.err != nil {
+		return t.err
+	}
+	if t.stopped.Load() {
+		err = context.Cause(t.Ctx)
+	} else if t.Ctx.Err() != nil && !errors.Is(err, t.Ctx.Err()) {
+		err = fmt.Errorf("%w: %w", t.Ctx.Err(), err)
+	}
+	if !t.reads {
+		err = fmt.Errorf("map %d: %w", t.event.Map, err)
+	}
+	t.event.Err = annotate(t.shuffle.id, err)
+	t.end(EventFailure, t.event.Err)
+	return t.err
+}
+
+// abort ends a task for its caller.
+func (t *task) abort(sticks error) {
+	if t.shuffle == nil || t.err != nil && t.err != io.EOF { //nolint:errorlint // a reader's clean end
+		return
+	}
+	if t.err != nil {
+		t.err = sticks
+		return
+	}
+	if t.busy {
+		t.Memory.Revoke()
+	}
+	t.end(EventAbort, sticks)
+}
+
+// end frees all that the task holds. Later calls return sticks.
+func (t *task) end(kind EventKind, sticks error) {
+	t.err, t.busy = sticks, true
+	t.cancel(ErrClosed)
+	if t.release != nil {
+		t.release()
+	}
+	t.closeFiles()
+	t.Memory.Close()
+	s := t.shuffle
+	s.mu.Lock()
+	delete(s.tasks, t)
+	s.mu.Unlock()
+	t.event.Kind = kind
+	s.manager.count(&t.event)
+	t.emit(kind)
+}
+
+// stop frees the task's share and files from another goroutine. Its own goroutine ends it at its next call.
+func (t *task) stop(cause error) {
+	t.cancel(cause)
+	t.stopped.Store(true)
+	t.Memory.Revoke()
+	t.closeFiles()
+}
+
+// closeFiles tries twice. A file that still stays is in the manager's private directory, and goes with that.
+func (t *task) closeFiles() {
+	if t.Files.Close() != nil {
+		_ = t.Files.Close()
+	}
+}
+
+// spilled counts a spill.
+func (t *task) spilled(forced bool, memoryBytes, diskBytes int64) {
+	m := &t.event.Metrics
+	if m.Spills++; forced {
+		m.ForcedSpills++
+	}
+	m.SpilledMemoryBytes, m.SpilledDiskBytes = m.SpilledMemoryBytes+memoryBytes, m.SpilledDiskBytes+diskBytes
+	t.emit(EventSpill)
+}
+
+func (t *task) metrics() Metrics {
+	if t.Memory != nil {
+		t.event.PeakMemory = t.Memory.Peak()
+	}
+	return t.event.Metrics
+}

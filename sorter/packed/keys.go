@@ -1,0 +1,105 @@
+package packed
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"math/bits"
+	"slices"
+
+	"github.com/sortshuffle/sortshuffle/merge"
+)
+
+// maxRounds bounds the rounds of prefixes, for keys that branch off one another at every few bytes.
+const maxRounds = 32
+
+// ByKey sorts entries by their keys' bytes, and overwrites their prefixes. Scratch is as long as entries.
+func (s Sort) ByKey(entries, scratch []Entry) error { return s.byKey(entries, scratch, 0, 0) }
+
+// byKey sorts keys that agree in their first depth bytes, by prefixes taken past all that they share.
+func (s Sort) byKey(entries, scratch []Entry, depth, round int) error {
+	if len(entries) <= 4 || round == maxRounds {
+		return s.stable(entries, func(a, b Entry) int { return bytes.Compare(s.Key(a.Ref)[depth:], s.Key(b.Ref)[depth:]) })
+	}
+	shared := s.Key(entries[0].Ref)[depth:]
+	for i := 1; i < len(entries) && len(shared) > 0; i++ {
+		if i%betweenChecks == 0 && s.Ctx.Err() != nil {
+			return s.Ctx.Err()
+		}
+		shared = shared[:sharedLength(shared, s.Key(entries[i].Ref)[depth:])]
+	}
+	depth += len(shared)
+	for chunk := range slices.Chunk(entries, betweenChecks) {
+		if err := s.Ctx.Err(); err != nil {
+			return err
+		}
+		for i := range chunk {
+			chunk[i].Prefix = keyPrefix(s.Key(chunk[i].Ref)[depth:])
+		}
+	}
+	return s.byKeyPrefix(entries, scratch, depth, round)
+}
+
+// byKeyPrefix sorts entries whose prefixes were taken at depth, and then those that tie by what follows.
+func (s Sort) byKeyPrefix(entries, scratch []Entry, depth, round int) error {
+	if err := s.ByPrefix(entries, scratch); err != nil {
+		return err
+	}
+	for start, end := 0, 0; start < len(entries); start = end {
+		prefix := entries[start].Prefix
+		for end = start + 1; end < len(entries) && entries[end].Prefix == prefix; {
+			end++
+		}
+		if end-start > 1 && byte(prefix) > prefixBytes {
+			if err := s.byKey(entries[start:end], scratch[start:end], depth+prefixBytes, round+1); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func sharedLength(a, b []byte) int {
+	n, i := min(len(a), len(b)), 0
+	for ; i+8 <= n; i += 8 {
+		if differ := binary.LittleEndian.Uint64(a[i:]) ^ binary.LittleEndian.Uint64(b[i:]); differ != 0 {
+			return i + bits.TrailingZeros64(differ)/8
+		}
+	}
+	for i < n && a[i] == b[i] {
+		i++
+	}
+	return i
+}
+
+// byOrder sorts entries by a comparison of their decoded keys.
+func (s Sort) byOrder(entries []Entry, order merge.Order) error {
+	keys := order.NewKeys(len(entries))
+	for i, e := range entries {
+		if err := cmp.Or(s.Ctx.Err(), keys.Set(i, s.Key(e.Ref))); err != nil {
+			return err
+		}
+	}
+	return s.stable(entries, func(a, b Entry) int { return keys.Compare(int(a.Prefix), int(b.Prefix)) })
+}
+
+// stable sorts by a comparison, which finds each entry's first place in its prefix.
+func (s Sort) stable(entries []Entry, compare func(a, b Entry) int) (err error) {
+	for i := range entries {
+		entries[i].Prefix = uint64(i)
+	}
+	comparisons := 0
+	slices.SortFunc(entries, func(a, b Entry) int {
+		if comparisons++; comparisons%64 == 0 {
+			err = s.Ctx.Err()
+		}
+		if err != nil {
+			return 0 // the sort then ends in linear time
+		}
+		if order := compare(a, b); order != 0 {
+			return order
+		}
+		return cmp.Compare(a.Prefix, b.Prefix)
+	})
+	return err
+}

@@ -1,0 +1,110 @@
+// Package packed sorts records in memory without moving them: they stay in pages of bytes,
+// and a radix sort orders 64-bit pointers to them. It is a part of the engine under packages shuffle and sorter.
+package packed
+
+import (
+	"encoding/binary"
+
+	"github.com/sortshuffle/sortshuffle/internal/memory"
+)
+
+// A Pointer packs a partition into its high 24 bits, then a page's number and an offset in it, 20 bits each.
+type Pointer uint64
+
+const (
+	offsetBits  = 20
+	pageBits    = 20
+	addressBits = pageBits + offsetBits
+
+	// MaxPartitions is how many partitions a Pointer can tell apart.
+	MaxPartitions = 1 << (64 - addressBits)
+
+	lengthSize = 4
+	cacheLine  = 64
+)
+
+// Partition returns the pointer's high bits.
+func (p Pointer) Partition() int { return int(p >> addressBits) }
+
+func (p Pointer) page() int   { return int(p >> offsetBits & (1<<pageBits - 1)) }
+func (p Pointer) offset() int { return int(p & (1<<offsetBits - 1)) }
+
+// PageSize returns how much memory a task should take at a time for records.
+func PageSize(task *memory.Task) int { return task.Portion(32, 16<<10, 1<<offsetBits) }
+
+// Pages hold items of bytes, each after its length. An item longer than a page gets one of its own.
+type Pages struct {
+	task    *memory.Task
+	pages   []memory.Buffer
+	free    []byte  // the rest of the last page
+	next    Pointer // to free
+	touched byte
+}
+
+// NewPages returns empty pages, which count as the task's records.
+func NewPages(task *memory.Task) Pages { return Pages{task: task} }
+
+// Fits reports whether an item of n bytes fits the last page.
+func (p *Pages) Fits(n int) bool { return lengthSize+n <= len(p.free) }
+
+// Grow starts a page that an item of n bytes fits, or reports that the task has no room for one.
+func (p *Pages) Grow(n int) bool {
+	size := p.sizeFor(n)
+	if len(p.pages) == 1<<pageBits || !p.task.Fits(int64(memory.Size(size))) {
+		return false
+	}
+	p.start(size)
+	return true
+}
+
+// Force is Grow for a caller that spills afterwards if it must.
+func (p *Pages) Force(n int) { p.start(p.sizeFor(n)) }
+
+func (p *Pages) sizeFor(n int) int {
+	usual, item := PageSize(p.task), lengthSize+n
+	if item > usual/4 { // so that little of a page is left over
+		return item * max(usual/item, 1)
+	}
+	return usual
+}
+
+func (p *Pages) start(size int) {
+	page := p.task.Records.Alloc(size)
+	p.next, p.free = Pointer(len(p.pages))<<offsetBits, page.Bytes[:size]
+	p.pages = append(p.pages, page)
+}
+
+// Add makes an item of n bytes, which must fit, and returns it for the caller to fill.
+func (p *Pages) Add(n int) (Pointer, []byte) {
+	at, item := p.next, p.free[:lengthSize+n]
+	binary.LittleEndian.PutUint32(item, uint32(n))
+	p.next, p.free = at+Pointer(len(item)), p.free[len(item):]
+	return at, item[lengthSize:]
+}
+
+// Item returns the bytes that a pointer points to.
+func (p *Pages) Item(at Pointer) []byte { return itemAt(p.pages[at.page()].Bytes, at.offset()) }
+
+func itemAt(page []byte, offset int) []byte {
+	item := page[offset:]
+	end := lengthSize + int(binary.LittleEndian.Uint32(item))
+	return item[lengthSize:end:end]
+}
+
+// touchAhead is how many items to touch before reading them. Loads that depend on nothing
+// wait for memory together, where reading the items one by one would wait for each in turn.
+const touchAhead = 32
+
+// touch loads the first two cache lines of an item. The processor fetches later ones by itself.
+func (p *Pages) touch(at Pointer) byte {
+	page := p.pages[at.page()].Bytes
+	return page[at.offset()] + page[min(at.offset()+cacheLine, len(page)-1)]
+}
+
+// Reset frees the pages.
+func (p *Pages) Reset() {
+	for i := range p.pages {
+		p.pages[i].Free()
+	}
+	p.pages, p.free = p.pages[:0], nil
+}

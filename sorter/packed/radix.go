@@ -1,0 +1,158 @@
+package packed
+
+import (
+	"context"
+	"math/bits"
+	"slices"
+	"sync/atomic"
+
+	"github.com/sortshuffle/sortshuffle/internal/fork"
+	"github.com/sortshuffle/sortshuffle/merge"
+)
+
+const (
+	maxDigit      = 11      // bits to a radix pass, so that its counts and targets stay in the cache
+	maxInsertion  = 24      // entries that an insertion sort takes
+	minShared     = 1 << 15 // entries that repay waking another core
+	betweenChecks = 1 << 16 // entries between two looks at the context
+)
+
+// An Entry stands for a record in a sort.
+type Entry struct {
+	Prefix uint64
+	Ref    Pointer
+}
+
+// A Sort is a stable radix sort of entries, from the highest bits that differ.
+type Sort struct {
+	Ctx context.Context
+	// Cores is how many goroutines may work at once.
+	Cores int
+	// Key returns an entry's key, for ByKey.
+	Key func(Pointer) []byte
+}
+
+// ByPrefix sorts entries by their prefixes alone. Scratch is as long as entries.
+func (s Sort) ByPrefix(entries, scratch []Entry) error {
+	_, err := s.byPrefix(entries, scratch, false)
+	return err
+}
+
+// byPrefix leaves the result in entries, or with flip in scratch.
+func (s Sort) byPrefix(entries, scratch []Entry, flip bool) (sorted []Entry, err error) {
+	sorted = entries
+	if flip {
+		sorted = scratch
+	}
+	var differ uint64
+	if len(entries) > maxInsertion {
+		for _, e := range entries {
+			differ |= e.Prefix ^ entries[0].Prefix
+		}
+	}
+	if differ == 0 {
+		insert(sorted, entries)
+		return sorted, nil
+	}
+	digit := min(bits.Len(uint(len(entries))), maxDigit)
+	if digit <= 8 {
+		var ends [1 << 8]uint32
+		return sorted, s.split(entries, scratch, flip, differ, ends[:1<<digit])
+	}
+	var ends [1 << maxDigit]uint32
+	return sorted, s.split(entries, scratch, flip, differ, ends[:1<<digit])
+}
+
+// split moves entries into buckets in scratch by their highest digit that differs, and sorts the buckets.
+func (s Sort) split(entries, scratch []Entry, flip bool, differ uint64, ends []uint32) error {
+	mask := uint64(len(ends) - 1)
+	shift := uint(max(bits.Len64(differ)-bits.Len64(mask), 0)) & 63
+	for _, e := range entries {
+		ends[e.Prefix>>shift&mask]++
+	}
+	accumulate(ends)
+	for chunk := range slices.Chunk(entries, betweenChecks) {
+		if err := s.Ctx.Err(); err != nil {
+			return err
+		}
+		for _, e := range chunk {
+			end := &ends[e.Prefix>>shift&mask]
+			scratch[*end] = e
+			*end++
+		}
+	}
+	if s.Cores > 1 && len(entries) >= minShared {
+		return s.share(scratch, entries, !flip, slices.Clone(ends))
+	}
+	return s.buckets(scratch, entries, !flip, 0, ends)
+}
+
+// buckets sorts neighbouring buckets. One insertion sort takes each stretch of small ones.
+func (s Sort) buckets(entries, scratch []Entry, flip bool, start uint32, ends []uint32) error {
+	sorted := entries
+	if flip {
+		sorted = scratch
+	}
+	small := start
+	for _, end := range ends {
+		if end-start > maxInsertion {
+			insert(sorted[small:start], entries[small:start])
+			if _, err := s.byPrefix(entries[start:end], scratch[start:end], flip); err != nil {
+				return err
+			}
+			small = end
+		}
+		start = end
+	}
+	insert(sorted[small:start], entries[small:start])
+	return nil
+}
+
+// share has several cores take buckets, a few at a time.
+func (s Sort) share(entries, scratch []Entry, flip bool, ends []uint32) error {
+	const few = 16
+	var taken atomic.Int32
+	alone := s
+	alone.Cores = 1
+	return fork.Join(s.Cores, func(int) error {
+		for {
+			first, start := int(taken.Add(few))-few, uint32(0)
+			if first >= len(ends) {
+				return nil
+			}
+			if first > 0 {
+				start = ends[first-1]
+			}
+			if err := alone.buckets(entries, scratch, flip, start, ends[first:first+few]); err != nil {
+				return err
+			}
+		}
+	})
+}
+
+// insert is an insertion sort from src to dst, which may be the same.
+func insert(dst, src []Entry) {
+	for i, e := range src {
+		for ; i > 0 && dst[i-1].Prefix > e.Prefix; i-- {
+			dst[i] = dst[i-1]
+		}
+		dst[i] = e
+	}
+}
+
+// accumulate turns the sizes of buckets into their starts.
+func accumulate(counts []uint32) {
+	var start uint32
+	for i, count := range counts {
+		counts[i], start = start, start+count
+	}
+}
+
+// prefixBytes is how much of a key a prefix holds. Its last byte is the key's length, up to one more than this.
+const prefixBytes = 7
+
+// keyPrefix returns a number that sorts as the key does. Two keys with the same one are equal,
+// unless both are longer than prefixBytes.
+func keyPrefix(key []byte) uint64 {
+	return merge.Prefix(key)&^0xff | uint64(min(len(key), prefixBytes+1))
+}

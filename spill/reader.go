@@ -1,0 +1,131 @@
+package spill
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/sortshuffle/sortshuffle/internal/block"
+	"github.com/sortshuffle/sortshuffle/internal/disk"
+	"github.com/sortshuffle/sortshuffle/internal/fault"
+	"github.com/sortshuffle/sortshuffle/internal/memory"
+)
+
+const (
+	// End is a Reader's Partition after the last segment.
+	End = math.MaxInt
+	// ReaderMemory is what a Reader takes, apart from decoding records.
+	ReaderMemory = tableAhead + dataAhead
+
+	tableAhead = 2 << 10
+	dataAhead  = 14 << 10
+)
+
+// A Reader steps through a run's segments.
+type Reader struct {
+	// Partition and Length describe the current segment.
+	Partition int
+	Length    int64
+
+	run     *Run
+	buffer  memory.Buffer
+	table   io.ByteReader
+	left    int   // segments
+	end     int64 // of the current segment
+	data    disk.Scanner
+	unread  bool // whether records has yet to get the current segment
+	records *block.Reader
+}
+
+// Open returns a reader at the run's first segment.
+func (r *Run) Open() (*Reader, error) {
+	reader := &Reader{Partition: -1, run: r, left: r.Segments, buffer: r.task.Memory.Work.Alloc(ReaderMemory)}
+	reader.data = r.Data.Scan(0, r.Data.Size(), reader.buffer.Bytes[tableAhead:])
+	if r.tableFile == nil {
+		reader.table = bytes.NewReader(r.table)
+	} else {
+		table := r.tableFile.Scan(0, r.tableFile.Size(), reader.buffer.Bytes[:tableAhead])
+		reader.table = &table
+	}
+	return reader, reader.Advance()
+}
+
+// Each calls f on every segment.
+func (r *Run) Each(f func(partition int, length int64) error) error {
+	reader, err := r.Open()
+	defer reader.Close()
+	for err == nil && reader.Partition != End {
+		if err = f(reader.Partition, reader.Length); err == nil {
+			err = reader.Advance()
+		}
+	}
+	return err
+}
+
+// Advance moves to the next segment.
+func (r *Reader) Advance() error {
+	r.data.SkipTo(r.end)
+	size := r.run.Data.Size()
+	if r.left == 0 {
+		r.Partition, r.Length, r.unread = End, 0, false
+		if r.end != size {
+			return r.badTable()
+		}
+		return nil
+	}
+	var entry [2]uint64
+	for i := range entry {
+		var err error
+		if entry[i], err = binary.ReadUvarint(r.table); err == io.EOF { //nolint:errorlint // only a bare one reads as an end
+			return r.badTable()
+		} else if err != nil {
+			return err
+		}
+	}
+	skipped, length := entry[0], entry[1]
+	if skipped >= uint64(r.run.next-r.Partition-1) || length > uint64(size-r.end) {
+		return r.badTable()
+	}
+	r.left--
+	r.Partition, r.Length, r.unread = r.Partition+1+int(skipped), int64(length), true
+	r.end += r.Length
+	return nil
+}
+
+func (r *Reader) badTable() error {
+	return fault.Corrupt("the table of spill %s does not fit its data", r.run.Data.Path())
+}
+
+func (r *Reader) segment() block.Segment {
+	return block.Segment{Reader: &r.data, Length: r.Length, Attempt: r.run.task.series.Attempt, Partition: r.Partition}
+}
+
+// Records returns the cursor that yields the current segment's records, and after Advance the next one's.
+func (r *Reader) Records() *block.Reader {
+	if r.records == nil {
+		r.records = block.NewReader(r.run.task.Format, r.run.task.Memory, feed{r})
+	}
+	return r.records
+}
+
+// Close frees the reader's memory.
+func (r *Reader) Close() {
+	r.buffer.Free()
+	if r.records != nil {
+		r.records.Close()
+	}
+}
+
+type feed struct{ *Reader }
+
+func (f feed) NextSegment() (block.Segment, error) {
+	if !f.unread {
+		return block.Segment{}, io.EOF
+	}
+	f.unread = false
+	return f.segment(), nil
+}
+
+func (f feed) Blame(err error) error { return fmt.Errorf("spill %s: %w", f.run.Data.Path(), err) }

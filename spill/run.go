@@ -1,0 +1,78 @@
+package spill
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+
+	"github.com/sortshuffle/sortshuffle/internal/disk"
+	"github.com/sortshuffle/sortshuffle/internal/memory"
+)
+
+const tableBuffer = 16 << 10
+
+// A Run is a data file and the table of its segments.
+//
+// The table has two uvarints for each segment: how many empty partitions come before it, and its length.
+// A long table goes to a file of its own, so that no number of runs or partitions outgrows the budget.
+type Run struct {
+	Data *disk.File
+	// Segments counts the partitions that are not empty.
+	Segments int
+	// Working is about how much memory it takes to decode the run's records.
+	Working int
+
+	task      *Task
+	table     []byte // what is not in tableFile
+	buffer    memory.Buffer
+	tableFile *disk.File
+	next      int // the partition after the table's last
+}
+
+func (r *Run) addSegment(partition int, length int64) error {
+	if cap(r.table)-len(r.table) < 2*binary.MaxVarintLen64 {
+		if err := r.flushTable(); err != nil {
+			return err
+		}
+	}
+	r.table = binary.AppendUvarint(binary.AppendUvarint(r.table, uint64(partition-r.next)), uint64(length))
+	r.next = partition + 1
+	r.Segments++
+	return nil
+}
+
+func (r *Run) flushTable() (err error) {
+	if r.tableFile == nil {
+		if r.tableFile, err = r.task.Files.Create(); err != nil {
+			return err
+		}
+	}
+	err = r.tableFile.Append(r.table)
+	r.table = r.table[:0]
+	return err
+}
+
+// Park closes the run's files and frees its memory, for a run that must wait for a merge.
+func (r *Run) Park() error {
+	const negligible = 64
+	if r.tableFile != nil || len(r.table) > negligible {
+		if err := r.flushTable(); err != nil {
+			return err
+		}
+		if err := r.tableFile.Finish(false); err != nil {
+			return err
+		}
+	}
+	r.table = bytes.Clone(r.table)
+	r.buffer.Free()
+	return r.Data.Finish(false)
+}
+
+// Remove deletes the run's files, except a data file that was published.
+func (r *Run) Remove() (err error) {
+	r.buffer.Free()
+	if r.tableFile != nil {
+		err = r.tableFile.Remove()
+	}
+	return cmp.Or(err, r.Data.Remove())
+}

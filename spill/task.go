@@ -1,0 +1,44 @@
+// Package spill writes and reads runs: temporary files of records, grouped by partition.
+//
+// A run's data file has the format of a finished map output, so runs merge without decoding
+// and a lone run needs only a rename. The package is a part of the engine under packages shuffle and sorter.
+package spill
+
+import (
+	"context"
+
+	"github.com/sortshuffle/sortshuffle/internal/block"
+	"github.com/sortshuffle/sortshuffle/internal/disk"
+	"github.com/sortshuffle/sortshuffle/internal/memory"
+)
+
+// A Task is what one goroutine spills with. Closing its Memory and Files frees all that this package made for it.
+type Task struct {
+	Ctx    context.Context
+	Memory *memory.Task
+	Files  *disk.Scope
+	Format block.Format
+
+	series *block.Series
+}
+
+// Series returns the numbering of the task's blocks, which names its attempt.
+func (t *Task) Series() (*block.Series, error) {
+	if t.series == nil {
+		series, err := block.NewSeries(t.Format)
+		if err != nil {
+			return nil, err
+		}
+		t.series = series
+	}
+	return t.series, nil
+}
+
+// NewSealer returns a sealer for the task's blocks.
+func (t *Task) NewSealer(emit func(partition int, sealed []byte) error) (*block.Sealer, error) {
+	series, err := t.Series()
+	if err != nil {
+		return nil, err
+	}
+	return block.NewSealer(t.Ctx, t.Memory, series, emit), nil
+}

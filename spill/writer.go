@@ -1,0 +1,175 @@
+package spill
+
+import (
+	"crypto/cipher"
+
+	"github.com/sortshuffle/sortshuffle/internal/block"
+	"github.com/sortshuffle/sortshuffle/internal/memory"
+	"github.com/sortshuffle/sortshuffle/internal/record"
+)
+
+// AnyDir lets Write take the task's directories in turn.
+const AnyDir = -1
+
+// A Writer makes a run. Partitions come in rising order, and all as records or all as stored bytes.
+type Writer struct {
+	// Sealer takes framed records through its Write.
+	*block.Sealer
+
+	run       *Run
+	buffer    memory.Buffer
+	buffered  []byte
+	partition int
+	start     int64         // of the open segment
+	stream    cipher.Stream // over the open segment, if the format has a cipher
+	header    [record.MaxHeader]byte
+	largest   int
+}
+
+// Write makes a run, in one of the task's directories, of what write adds.
+func Write(t *Task, dir int, write func(*Writer) error) (_ *Run, err error) {
+	w := &Writer{run: &Run{task: t}, partition: -1}
+	if w.Sealer, err = t.NewSealer(w.WriteStored); err != nil {
+		return nil, err
+	}
+	if w.run.Data, err = t.Files.CreateIn(dir); err != nil {
+		return nil, err
+	}
+	w.run.buffer, w.buffer = t.Memory.Work.Alloc(tableBuffer), t.Memory.Work.Alloc(t.Memory.Portion(32, 32<<10, 512<<10))
+	w.run.table, w.buffered = w.run.buffer.Bytes[:0], w.buffer.Bytes[:0]
+	defer w.buffer.Free()
+	defer w.Close()
+	if err := write(w); err != nil {
+		return nil, err
+	}
+	return w.finish()
+}
+
+// Saw notes the size of a record given to Write, so that a merge which decodes the run leaves room for it.
+func (w *Writer) Saw(size int) { w.largest = max(w.largest, size) }
+
+// WriteRecord frames a record and adds it to a partition.
+func (w *Writer) WriteRecord(partition int, key, value []byte) error {
+	w.Saw(len(key) + len(value))
+	header := w.run.task.Format.Layout.AppendHeader(w.header[:0], len(key), len(value))
+	for _, part := range [...][]byte{header, key, value} {
+		if err := w.Write(partition, part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// WriteStored adds sealed blocks to a partition.
+func (w *Writer) WriteStored(partition int, sealed []byte) error {
+	return w.fill(partition, int64(len(sealed)), func(space []byte) error {
+		sealed = sealed[copy(space, sealed):]
+		return nil
+	})
+}
+
+// Copy adds a run's current segment to the same partition, through a buffer.
+func (w *Writer) Copy(r *Reader) error {
+	segment, err := w.run.task.Format.Decrypt(r.segment())
+	if err != nil {
+		return err
+	}
+	return w.fill(r.Partition, segment.Length, func(space []byte) error { return block.ReadFull(segment.Reader, space) })
+}
+
+// CopyInKernel is Copy without the buffer, for a format with no cipher.
+// It returns errors.ErrUnsupported if the kernel cannot do it, and Copy then does the rest.
+func (w *Writer) CopyInKernel(r *Reader) error {
+	const most = 16 << 20 // between two looks at the context
+	if err := w.enter(r.Partition); err != nil {
+		return err
+	}
+	for r.Length > 0 {
+		if err := w.flush(); err != nil {
+			return err
+		}
+		n, err := w.run.Data.AppendRange(r.run.Data, r.data.Offset(), int(min(r.Length, most)))
+		if err != nil {
+			return err
+		}
+		r.data.SkipTo(r.data.Offset() + int64(n))
+		r.Length -= int64(n)
+	}
+	return nil
+}
+
+// fill adds n bytes to a partition, which read puts into the buffer piece by piece.
+func (w *Writer) fill(partition int, n int64, read func(space []byte) error) error {
+	if err := w.enter(partition); err != nil {
+		return err
+	}
+	for n > 0 {
+		if len(w.buffered) == cap(w.buffered) {
+			if err := w.flush(); err != nil {
+				return err
+			}
+		}
+		start := len(w.buffered)
+		w.buffered = w.buffered[:min(int64(start)+n, int64(cap(w.buffered)))]
+		space := w.buffered[start:]
+		if err := read(space); err != nil {
+			return err
+		}
+		if w.stream != nil {
+			w.stream.XORKeyStream(space, space)
+		}
+		n -= int64(len(space))
+	}
+	return nil
+}
+
+// enter makes partition the open segment's.
+func (w *Writer) enter(partition int) error {
+	if partition == w.partition {
+		return nil
+	}
+	if err := w.leave(); err != nil {
+		return err
+	}
+	w.partition = partition
+	if format := &w.run.task.Format; format.Cipher != nil {
+		iv, stream := format.Encrypt()
+		defer func() { w.stream = stream }()
+		return w.WriteStored(partition, iv)
+	}
+	return nil
+}
+
+func (w *Writer) leave() error {
+	start, end := w.start, w.run.Data.Size()+int64(len(w.buffered))
+	w.start, w.stream = end, nil
+	if start == end {
+		return nil
+	}
+	return w.run.addSegment(w.partition, end-start)
+}
+
+func (w *Writer) flush() error {
+	if err := w.run.task.Ctx.Err(); err != nil {
+		return err
+	}
+	err := w.run.Data.Append(w.buffered)
+	w.buffered = w.buffered[:0]
+	return err
+}
+
+func (w *Writer) finish() (*Run, error) {
+	if err := w.Flush(); err != nil {
+		return nil, err
+	}
+	if err := w.leave(); err != nil {
+		return nil, err
+	}
+	w.run.Working = 4*w.BlockSize() + w.largest
+	if w.run.tableFile != nil {
+		if err := w.run.flushTable(); err != nil {
+			return nil, err
+		}
+	}
+	return w.run, w.flush()
+}
