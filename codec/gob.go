@@ -48,7 +48,10 @@ const restartMark = 0
 // A gobStream holds the two ends of a gob stream, which are independent.
 type gobStream[T any] struct {
 	guard *gobGuard
-	value T // what gob reads and fills, kept here to save an allocation per record
+
+	// box is what gob reads and fills. It is an array because gob panics on a pointer to a pointer that encodes
+	// itself, such as a **big.Int, and would leave a zero out of a struct.
+	box [1]T
 
 	encoder *gob.Encoder // nil before the first value
 	out     appender
@@ -64,16 +67,16 @@ func (a *appender) Write(p []byte) (int, error) {
 }
 
 func (s *gobStream[T]) append(dst []byte, v T) ([]byte, error) {
-	s.value, s.out = v, dst
+	s.box[0], s.out = v, dst
 	defer s.release()
-	if err := s.guard.check(reflect.ValueOf(&s.value).Elem()); err != nil {
+	if err := s.guard.check(reflect.ValueOf(&s.box[0]).Elem()); err != nil {
 		return dst, err
 	}
 	if s.encoder == nil {
 		s.encoder = gob.NewEncoder(&s.out)
 		s.out = append(s.out, restartMark)
 	}
-	if err := s.encoder.Encode(&s.value); err != nil {
+	if err := s.encoder.Encode(&s.box); err != nil {
 		s.encoder = nil // It may believe that it has sent types which are now lost.
 		return dst, fmt.Errorf("codec: %w", err)
 	}
@@ -92,17 +95,16 @@ func (s *gobStream[T]) decode(src []byte) (zero T, _ error) {
 		return zero, errMalformed
 	}
 	s.in.Reset(src)
-	if err := s.decoder.Decode(&s.value); err != nil {
+	if err := s.decoder.Decode(&s.box); err != nil {
 		// Not wrapped, since gob's io.EOF must not pass for the end of the records.
 		return zero, fmt.Errorf("%w: %s", errMalformed, err.Error())
 	}
-	return s.value, whole(src, len(src)-s.in.Len(), true)
+	return s.box[0], whole(src, len(src)-s.in.Len(), true)
 }
 
 // release lets go of the caller's memory.
 func (s *gobStream[T]) release() {
-	var zero T
-	s.value, s.out = zero, nil
+	s.box, s.out = [1]T{}, nil
 	s.in.Reset(nil)
 }
 

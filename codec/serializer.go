@@ -134,7 +134,7 @@ func (s Serializer[T]) Stream() Serializer[T] {
 }
 
 // Private returns a serializer, for one goroutine, whose encodings only it can decode, but in any order and any
-// number of times. A relocatable serializer returns itself.
+// number of times. Once its Append has failed, it always does. A relocatable serializer returns itself.
 func (s Serializer[T]) Private() Serializer[T] {
 	if s.Relocatable() {
 		return s
