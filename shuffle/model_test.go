@@ -1,0 +1,295 @@
+package shuffle_test
+
+import (
+	"cmp"
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sortshuffle/sortshuffle/codec"
+	"github.com/sortshuffle/sortshuffle/partitioner"
+	"github.com/sortshuffle/sortshuffle/shuffle"
+)
+
+var (
+	modelFirst = flag.Uint64("model.first", 0, "the model test's first seed")
+	modelSeeds = flag.Uint64("model.seeds", 100, "how many seeds the model test takes")
+)
+
+// Each seed draws a question, and has two different tunings answer it. Both must give exactly
+// what sorting a slice does. To repeat one: go test -run Model -model.first N -model.seeds 1
+func TestEveryTuningGivesThePlainModelsAnswer(t *testing.T) {
+	for seed := *modelFirst; seed < *modelFirst+*modelSeeds; seed++ {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			rng := rand.New(rand.NewPCG(seed, 0))
+			if rng.IntN(3) == 0 {
+				newModel(t, rng, compositeKeys).check(t, rng)
+			} else {
+				newModel(t, rng, stringKeys).check(t, rng)
+			}
+		})
+	}
+}
+
+// A model holds a question's input, and answers it in memory.
+type model[K comparable] struct {
+	question
+	keys   keyKind[K]
+	inputs [][]modelRecord[K]
+}
+
+type modelRecord[K any] struct {
+	key         K
+	value       string
+	partition   int  // of an input
+	startsGroup bool // of a grouped read
+}
+
+// A payload and a payloadList are structs, so that gob has to describe them.
+type (
+	payload     struct{ Body []byte }
+	payloadList struct{ Items []payload }
+)
+
+func newModel[K comparable](t *testing.T, rng *rand.Rand, keys keyKind[K]) *model[K] {
+	m := &model[K]{question: drawQuestion(rng, keys.sameGroup != nil), keys: keys}
+	t.Logf("%s keys, %+v", keys.serializer.Name(), m.question)
+	serializer, err := keys.serializer.Key()
+	require.NoError(t, err)
+	leading := slices.Clip[[]byte]
+	if m.GroupFields > 0 {
+		leading, err = serializer.Leading(m.GroupFields)
+		require.NoError(t, err)
+	}
+	hash := partitioner.Hash[K](m.Partitions)
+	for _, texts := range drawInputs(rng, m.question) {
+		input := make([]modelRecord[K], len(texts))
+		for i, text := range texts {
+			key := keys.make(text.Key, rng)
+			encoded, _ := serializer.Append(nil, key)
+			input[i] = modelRecord[K]{key: key, value: text.Value, partition: hash.Partition(key, leading(encoded))}
+		}
+		m.inputs = append(m.inputs, input)
+	}
+	return m
+}
+
+// answer is what a read of some partitions must give.
+func (m *model[K]) answer(from, to int) (records []modelRecord[K]) {
+	for _, input := range m.inputs {
+		own := slices.DeleteFunc(slices.Clone(input), func(r modelRecord[K]) bool { return r.partition < from || r.partition >= to })
+		slices.SortStableFunc(own, func(a, b modelRecord[K]) int { return cmp.Compare(a.partition, b.partition) })
+		records = append(records, own...)
+	}
+	gathers := m.Fold != noFold || m.Read == readGroups
+	slices.SortStableFunc(records, func(a, b modelRecord[K]) (order int) {
+		if m.Order == userOrder {
+			order = m.keys.coarse(a.key, b.key)
+		}
+		if order == 0 && (gathers || m.Order == naturalOrder) {
+			order = m.keys.natural(a.key, b.key)
+		}
+		return order
+	})
+	if m.Fold != noFold {
+		records = foldNeighbours(records)
+	}
+	for i := range records {
+		records[i].partition = 0
+		records[i].startsGroup = m.Read == readGroups && (i == 0 || !m.together(records[i-1].key, records[i].key))
+	}
+	return records
+}
+
+func (m *model[K]) together(a, b K) bool {
+	return a == b || m.GroupFields > 0 && m.keys.sameGroup(a, b)
+}
+
+func foldNeighbours[K comparable](records []modelRecord[K]) (folded []modelRecord[K]) {
+	for len(records) > 0 {
+		var values []string
+		key := records[0].key
+		for ; len(records) > 0 && records[0].key == key; records = records[1:] {
+			values = append(values, records[0].value)
+		}
+		folded = append(folded, modelRecord[K]{key: key, value: strings.Join(values, ",")})
+	}
+	return folded
+}
+
+// stored is how many records an input's output must hold.
+func (m *model[K]) stored(input []modelRecord[K]) int64 {
+	if m.Fold != combineBothSides && m.Fold != aggregateBothSides {
+		return int64(len(input))
+	}
+	distinct := map[K]bool{}
+	for _, r := range input {
+		distinct[r.key] = true
+	}
+	return int64(len(distinct))
+}
+
+func (m *model[K]) check(t *testing.T, rng *rand.Rand) {
+	var digests [2][]uint64
+	for i := range digests {
+		tuning := drawTuning(rng, m.Records)
+		t.Logf("%+v", tuning)
+		for id, status := range m.run(t, rng, tuning) {
+			assert.Equal(t, m.stored(m.inputs[id]), status.Records, "records of map %d", id)
+			digests[i] = append(digests[i], status.Digest)
+		}
+	}
+	assert.Equal(t, digests[0], digests[1], "digests")
+}
+
+func (m *model[K]) run(t *testing.T, rng *rand.Rand, tuning tuning) []shuffle.MapStatus {
+	manager := newManager(t, tuning.config(t))
+	d := shuffle.Dependency[K, payload]{
+		Key: m.keys.serializer, Value: gobIf[payload](m.GobValues), Partitioner: partitioner.Hash[K](m.Partitions),
+		Compression: tuning.Compression, Sorted: m.Order == naturalOrder, GroupFields: m.GroupFields,
+	}
+	if m.Order == userOrder {
+		d.Compare = m.keys.coarse
+	}
+	if m.Fold == combineBothSides {
+		d.Combine = func(a, b payload) payload { return payload{append(append(a.Body, ','), b.Body...)} }
+	}
+	if m.Fold == noFold || m.Fold == combineBothSides {
+		return exercise(t, rng, m, tuning, register(t, manager, d), func(p payload) string { return string(p.Body) })
+	}
+	h, err := shuffle.RegisterAggregate(manager, d, shuffle.Aggregator[payload, payloadList]{
+		Serializer: gobIf[payloadList](m.GobAccumulators),
+		Create:     func(p payload) payloadList { return payloadList{[]payload{p}} },
+		Add:        func(l payloadList, p payload) payloadList { return payloadList{append(l.Items, p)} },
+		Merge:      func(a, b payloadList) payloadList { return payloadList{append(a.Items, b.Items...)} },
+		MapSide:    m.Fold == aggregateBothSides,
+	})
+	require.NoError(t, err)
+	return exercise(t, rng, m, tuning, h, func(l payloadList) string {
+		var text []byte
+		for _, p := range l.Items {
+			text = append(append(text, ','), p.Body...)
+		}
+		return string(text[1:])
+	})
+}
+
+func gobIf[T any](gob bool) codec.Serializer[T] {
+	if gob {
+		return codec.Gob[T]()
+	}
+	return codec.Struct[T]()
+}
+
+type modelHandle[K, A any] interface {
+	readable[K, A]
+	RunMaps(ctx context.Context, tasks shuffle.Tasks[K, payload]) ([]shuffle.MapStatus, error)
+	Open(ctx context.Context, statuses []shuffle.MapStatus, from, to int) (*shuffle.Reader[K, A], error)
+	ReadGroups(ctx context.Context, statuses []shuffle.MapStatus, from, to int, f func(K, shuffle.Group[K, A]) error) error
+}
+
+// exercise writes the model's inputs, and reads them back in ranges that cover all partitions.
+func exercise[K comparable, A any](t *testing.T, rng *rand.Rand, m *model[K], tuning tuning, h modelHandle[K, A], text func(A) string) []shuffle.MapStatus {
+	statuses, err := h.RunMaps(t.Context(), shuffle.Tasks[K, payload]{
+		Maps: len(m.inputs), Parallelism: tuning.Parallelism,
+		Map: func(_ context.Context, id int, w *shuffle.Writer[K, payload]) error {
+			var reused []byte
+			for _, r := range m.inputs[id] {
+				reused = append(reused[:0], r.value...)
+				if err := w.Write(r.key, payload{reused}); err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+	})
+	require.NoError(t, err)
+
+	mixed := slices.Clone(statuses)
+	rng.Shuffle(len(mixed), func(i, j int) { mixed[i], mixed[j] = mixed[j], mixed[i] })
+	cuts := []int{0, m.Partitions}
+	for range tuning.Parallelism - 1 {
+		cuts = append(cuts, rng.IntN(m.Partitions+1))
+	}
+	slices.Sort(cuts)
+	var readers sync.WaitGroup
+	for i, to := range cuts[1:] {
+		readers.Go(func() {
+			got, err := readAs(t.Context(), m.Read, h, mixed, cuts[i], to, text)
+			if assert.NoError(t, err) {
+				assertSameSequence(t, m.answer(cuts[i], to), got)
+			}
+		})
+	}
+	readers.Wait()
+	return statuses
+}
+
+// readAs looks at the values only after the read's end, since they are its to keep.
+func readAs[K comparable, A any](ctx context.Context, way readWay, h modelHandle[K, A], statuses []shuffle.MapStatus, from, to int, text func(A) string) (records []modelRecord[K], err error) {
+	var kept []shuffle.Record[K, A]
+	starts := map[int]bool{}
+	switch way {
+	case readCallback:
+		kept, err = tryRead(ctx, h, statuses, from, to)
+	case readPull:
+		var r *shuffle.Reader[K, A]
+		if r, err = h.Open(ctx, statuses, from, to); err == nil {
+			kept, err = pullAll(r)
+		}
+	case readGroups:
+		err = h.ReadGroups(ctx, statuses, from, to, func(first K, group shuffle.Group[K, A]) error {
+			start := len(kept)
+			starts[start] = true
+			for r, err := range group.Records() {
+				if err != nil {
+					return err
+				}
+				kept = append(kept, r)
+			}
+			if len(kept) == start || kept[start].Key != first {
+				return fmt.Errorf("the group at record %d does not start with its key", start)
+			}
+			return nil
+		})
+	}
+	for i, r := range kept {
+		records = append(records, modelRecord[K]{key: r.Key, value: text(r.Value), startsGroup: starts[i]})
+	}
+	return records, err
+}
+
+// pullAll reads to the end, and closes the reader.
+func pullAll[K, V any](r *shuffle.Reader[K, V]) (records []shuffle.Record[K, V], err error) {
+	defer r.Close()
+	for {
+		key, value, err := r.Next()
+		if err == io.EOF { //nolint:errorlint // only a bare one is the end
+			return records, nil
+		} else if err != nil {
+			return records, err
+		}
+		records = append(records, shuffle.Record[K, V]{Key: key, Value: value})
+	}
+}
+
+// assertSameSequence reports the first difference alone, as a full one could take megabytes.
+func assertSameSequence[T comparable](t testing.TB, want, got []T) {
+	t.Helper()
+	for i := range min(len(want), len(got)) {
+		if want[i] != got[i] {
+			assert.Failf(t, "the records differ", "at %d of %d:\nwant %.300q\ngot  %.300q", i, len(want), fmt.Sprint(want[i]), fmt.Sprint(got[i]))
+			return
+		}
+	}
+	assert.Equal(t, len(want), len(got), "number of records") //nolint:testifylint // Len would print them all
+}
