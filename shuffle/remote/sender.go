@@ -1,0 +1,80 @@
+package remote
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/sortshuffle/sortshuffle/index"
+	"github.com/sortshuffle/sortshuffle/shuffle"
+)
+
+// A sender writes an answer's frames, and gives up on a client that stops taking them.
+type sender struct {
+	w       http.ResponseWriter
+	chain   chain
+	timeout time.Duration
+	pending []byte // whole frames, so that small ones share a write
+}
+
+// frame sends a frame, and reads its checked body, if it has one, from body.
+func (s *sender) frame(f frame, body io.Reader) error {
+	const enough = 64 << 10
+	if len(s.pending) >= enough {
+		if err := s.flush(); err != nil {
+			return err
+		}
+	}
+	start, size := len(s.pending), headerSize+f.checked()
+	grown := slices.Grow(s.pending, size)[:start+size]
+	if _, err := io.ReadFull(body, grown[start+headerSize:]); err != nil {
+		return err
+	}
+	s.chain.seal(grown[start:], f)
+	s.pending = grown
+	return nil
+}
+
+// checked sends a segment, which is next in data, in frames whose checks cover it.
+func (s *sender) checked(segment index.Segment, data io.Reader) error {
+	for left := segment.Length; left > 0; left -= maxBody {
+		if err := s.frame(frame{kindData, segment.Partition, left}, data); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// bulk sends a segment straight from its file.
+func (s *sender) bulk(segment index.Segment, file *os.File) error {
+	const piece = 1 << 20
+	if err := s.frame(frame{kindBulk, segment.Partition, segment.Length}, nil); err != nil {
+		return err
+	}
+	if err := s.flush(); err != nil {
+		return err
+	}
+	_, err := file.Seek(segment.Offset, io.SeekStart)
+	for left := segment.Length; left > 0 && err == nil; left -= piece {
+		s.extendDeadline()
+		_, err = io.CopyN(s.w, file, min(left, piece))
+	}
+	if err == io.EOF { //nolint:errorlint // CopyN's is bare
+		return fmt.Errorf("%w: %s ends early", shuffle.ErrCorrupt, file.Name())
+	}
+	return err
+}
+
+func (s *sender) flush() error {
+	s.extendDeadline()
+	_, err := s.w.Write(s.pending)
+	s.pending = s.pending[:0]
+	return err
+}
+
+func (s *sender) extendDeadline() {
+	_ = http.NewResponseController(s.w).SetWriteDeadline(time.Now().Add(s.timeout)) // some middleware has no deadlines
+}
