@@ -1,0 +1,66 @@
+package spark
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/sortshuffle/sortshuffle/codec"
+	"github.com/sortshuffle/sortshuffle/internal/block"
+	"github.com/sortshuffle/sortshuffle/internal/record"
+	"github.com/sortshuffle/sortshuffle/shuffle"
+)
+
+// Settings are those of Spark's that decide the bytes in its files. The zero Settings are Spark's defaults.
+type Settings struct {
+	// Codec is LZ4 by default. The files do not say which one they were written with.
+	Codec Codec
+	// Checksum is Adler32 by default. Only writing needs it.
+	Checksum Checksum
+}
+
+// A Codec is a value of spark.io.compression.codec, or None.
+type Codec string
+
+// The codecs.
+const (
+	LZ4    Codec = "lz4"
+	Snappy Codec = "snappy"
+	Zstd   Codec = "zstd"
+	// LZF is read in full, and written without compressing.
+	LZF Codec = "lzf"
+	// None stands for spark.shuffle.compress=false.
+	None Codec = "none"
+)
+
+// NewFormat returns Spark's files as a value for shuffle.Dependency.Format. [Dependency] calls it.
+func NewFormat(s Settings) (*shuffle.Format, error) {
+	name := cmp.Or(s.Codec, LZ4)
+	framing, err := name.framing()
+	if err != nil {
+		return nil, err
+	}
+	checksum, err := cmp.Or(s.Checksum, Adler32).file()
+	if err != nil {
+		return nil, err
+	}
+	return &shuffle.Format{Name: "spark " + string(name), Framing: framing, Layout: record.Sized, Checksum: checksum}, nil
+}
+
+func (c Codec) framing() (block.Framing, error) {
+	switch c {
+	case LZ4:
+		compressors, err := block.NewCompressors(codec.LZ4)
+		return framing{lz4Blocks{compressors}}, err
+	case Snappy:
+		compressors, err := block.NewCompressors(codec.Snappy)
+		return framing{snappyChunks{compressors}}, err
+	case Zstd:
+		compressors, err := block.NewCompressors(codec.Zstd)
+		return framing{zstdFrames{compressors}}, err
+	case LZF:
+		return framing{lzfChunks{}}, nil
+	case None:
+		return framing{plainBytes{}}, nil
+	}
+	return nil, fmt.Errorf("spark: codec %q is none of lz4, snappy, zstd, lzf and none", c)
+}
