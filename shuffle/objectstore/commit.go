@@ -1,0 +1,85 @@
+package objectstore
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+
+	"gocloud.dev/blob"
+
+	"github.com/sortshuffle/sortshuffle/index"
+	"github.com/sortshuffle/sortshuffle/shuffle"
+)
+
+// A commit is the small object that makes a data object a map task's output. A map's commits are numbered from 0,
+// and each can be written only once. The last one stands for as long as its data object is whole; after that the
+// next number is open. So discarding deletes no commit, and needs no conditional delete to be free of races.
+type commit struct {
+	Version int `json:"version"`
+	// Size is that of the data object.
+	Size int64 `json:"size"`
+	// Check is the CRC32C of Status.
+	Check  uint32          `json:"check"`
+	Status json.RawMessage `json:"status"`
+}
+
+const version = 1
+
+func (s *Store) writeCommit(ctx context.Context, number int, status *shuffle.MapStatus, size int64) error {
+	text, err := json.Marshal(status)
+	if err == nil {
+		text, err = json.Marshal(commit{version, size, crc32.Checksum(text, castagnoli), text})
+	}
+	if err != nil {
+		return err
+	}
+	return s.bucket.WriteAll(ctx, s.commitKey(status.Ref().ID, number), text, &blob.WriterOptions{ContentType: "application/json", IfNotExist: true})
+}
+
+// Find returns the status of a map task's published output. Its error is shuffle.ErrMissing or
+// shuffle.ErrCorrupt if the task has to run. It checks the data's size, and reads check its bytes.
+func (s *Store) Find(ctx context.Context, shuffleID, mapID int) (shuffle.MapStatus, error) {
+	id := index.ID{Shuffle: shuffleID, Map: mapID}
+	status, _, err := s.find(ctx, id)
+	return status, annotate("finding", id, err)
+}
+
+// find also returns the number of the next commit.
+func (s *Store) find(ctx context.Context, id index.ID) (_ shuffle.MapStatus, next int, _ error) {
+	var last []byte
+	for ; ; next++ {
+		text, err := s.bucket.ReadAll(ctx, s.commitKey(id, next))
+		if notFound(err) {
+			break
+		} else if err != nil {
+			return shuffle.MapStatus{}, 0, err
+		}
+		last = text
+	}
+	if next == 0 {
+		return shuffle.MapStatus{}, 0, fmt.Errorf("%w: none is published", shuffle.ErrMissing)
+	}
+	status, size, err := parseCommit(last, id)
+	if err == nil {
+		err = s.checkObject(ctx, s.dataKey(status.Ref()), size)
+	}
+	if err != nil {
+		return shuffle.MapStatus{}, next, err
+	}
+	status.Location = s.config.Location
+	return status, next, nil
+}
+
+func parseCommit(text []byte, id index.ID) (status shuffle.MapStatus, size int64, err error) {
+	var c commit
+	err = json.Unmarshal(text, &c)
+	if c.Version > version {
+		return status, 0, fmt.Errorf("%w: its commit has version %d, and this release reads up to %d", index.ErrVersion, c.Version, version)
+	}
+	if errors.Join(err, json.Unmarshal(c.Status, &status)) != nil || crc32.Checksum(c.Status, castagnoli) != c.Check || status.Ref().ID != id {
+		return status, 0, fmt.Errorf("%w: its commit is damaged", shuffle.ErrCorrupt)
+	}
+	return status, c.Size, nil
+}

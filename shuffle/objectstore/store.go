@@ -1,0 +1,142 @@
+// Package objectstore keeps map outputs in S3, Google Cloud Storage, Azure or any other gocloud.dev/blob
+// bucket, where they outlive the machines that wrote them.
+//
+// A map task commits as usual, and then calls [Store.Publish]. Reducers get the status that it returns,
+// and have a [Store] as their shuffle.Config.Source.
+//
+// A failed read returns a *shuffle.FetchError. If that is shuffle.ErrMissing or shuffle.ErrCorrupt, call
+// [Store.Discard] and run the map task again. Any other, such as an outage or a refusal, loses no output.
+package objectstore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"strings"
+	"time"
+
+	"gocloud.dev/blob"
+	"gocloud.dev/gcerrors"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sortshuffle/sortshuffle/index"
+	"github.com/sortshuffle/sortshuffle/shuffle"
+)
+
+// Config sets up a Store. The zero Config works.
+type Config struct {
+	// Prefix is the folder of the bucket that takes the objects, such as "jobs/17". As with shuffle.Config.Job,
+	// what was published there first stands, so each job needs its own.
+	Prefix string
+	// Location goes into published statuses, and must be no manager's. The default is "objectstore:" and the prefix.
+	Location string
+	// Parallel is the most requests that one read, or Remove, has under way. The default is 16.
+	Parallel int
+	// Timeout is how long the bucket may stay silent during a read before a try is given up. The default is 30 seconds.
+	Timeout time.Duration
+}
+
+// A Store is the published outputs in a bucket, and a shuffle.Source of them.
+// It is safe for concurrent use, also by many machines, and needs no closing.
+type Store struct {
+	bucket *blob.Bucket
+	config Config
+}
+
+// New returns a store in a bucket, which stays the caller's to close. It makes no request.
+// The bucket must honour blob.WriterOptions.IfNotExist.
+func New(bucket *blob.Bucket, c Config) (*Store, error) {
+	c.Prefix = strings.TrimSuffix(c.Prefix, "/")
+	switch {
+	case bucket == nil:
+		return nil, errors.New("objectstore: the bucket is nil")
+	case c.Prefix != "" && !fs.ValidPath(c.Prefix):
+		return nil, fmt.Errorf("objectstore: Prefix is %q, and must be names joined by slashes", c.Prefix)
+	case c.Parallel < 0 || c.Timeout < 0:
+		return nil, fmt.Errorf("objectstore: Parallel is %d and Timeout %v, and neither may be negative", c.Parallel, c.Timeout)
+	}
+	c.Location = cmp.Or(c.Location, "objectstore:"+c.Prefix)
+	c.Parallel, c.Timeout = cmp.Or(c.Parallel, 16), cmp.Or(c.Timeout, 30*time.Second)
+	return &Store{bucket, c}, nil
+}
+
+func (s *Store) folder(shuffleID int) string {
+	return path.Join(s.config.Prefix, fmt.Sprintf("shuffle_%d", shuffleID)) + "/"
+}
+
+func (s *Store) dataKey(ref index.Ref) string {
+	return fmt.Sprintf("%s%d/%s.data", s.folder(ref.Shuffle), ref.Map, ref.Attempt)
+}
+
+func (s *Store) commitKey(id index.ID, number int) string {
+	return fmt.Sprintf("%s%d/%d.commit", s.folder(id.Shuffle), id.Map, number)
+}
+
+// Discard deletes one attempt's published output, if it is there, so that another can be published.
+// It never touches another attempt's.
+func (s *Store) Discard(ctx context.Context, status shuffle.MapStatus) error {
+	return annotate("discarding", status.Ref().ID, s.delete(ctx, s.dataKey(status.Ref())))
+}
+
+// Remove deletes all that was published of a shuffle, and what failed attempts left.
+// Call it once the shuffle's tasks have ended. If it fails it can be called again.
+func (s *Store) Remove(ctx context.Context, shuffleID int) error {
+	deletes, ctx := errgroup.WithContext(ctx)
+	deletes.SetLimit(s.config.Parallel)
+	objects := s.bucket.List(&blob.ListOptions{Prefix: s.folder(shuffleID)})
+	object, err := objects.Next(ctx)
+	for ; err == nil; object, err = objects.Next(ctx) {
+		key := object.Key
+		deletes.Go(func() error { return s.delete(ctx, key) })
+	}
+	if err == io.EOF { //nolint:errorlint // only a bare one is the end
+		err = nil
+	}
+	if err = cmp.Or(deletes.Wait(), err); err != nil {
+		return fmt.Errorf("objectstore: removing shuffle %d: %w", shuffleID, err)
+	}
+	return nil
+}
+
+func (s *Store) delete(ctx context.Context, key string) error {
+	if err := s.bucket.Delete(ctx, key); !notFound(err) {
+		return err
+	}
+	return nil
+}
+
+// checkObject returns shuffle.ErrMissing or shuffle.ErrCorrupt unless an object is there and has that size.
+func (s *Store) checkObject(ctx context.Context, key string, size int64) error {
+	attributes, err := s.bucket.Attributes(ctx, key)
+	if err != nil {
+		return missing(err)
+	}
+	return checkSize(key, attributes.Size, size)
+}
+
+func checkSize(key string, size, want int64) error {
+	if size != want {
+		return fmt.Errorf("%w: %q has %d bytes, not %d", shuffle.ErrCorrupt, key, size, want)
+	}
+	return nil
+}
+
+func notFound(err error) bool { return gcerrors.Code(err) == gcerrors.NotFound }
+
+func missing(err error) error {
+	if notFound(err) {
+		return fmt.Errorf("%w: %w", shuffle.ErrMissing, err)
+	}
+	return err
+}
+
+func annotate(doing string, id index.ID, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("objectstore: %s map %d of shuffle %d: %w", doing, id.Map, id.Shuffle, err)
+}
