@@ -1,6 +1,7 @@
 package index
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -43,6 +44,8 @@ var ErrVersion = errors.New("unknown format version")
 
 // A Schema is what the writers and readers of a shuffle must agree on.
 type Schema struct {
+	// Maps is the number of map tasks, or zero if that was not declared.
+	Maps        int    `json:"maps,omitempty"`
 	Partitions  int    `json:"partitions"`
 	Partitioner string `json:"partitioner"`
 	Key         string `json:"key"`
@@ -60,6 +63,7 @@ func (s Schema) Match(stored Schema) error {
 		return fault.ErrKey
 	}
 	for _, field := range [][3]string{
+		{"map count", fmt.Sprint(cmp.Or(stored.Maps, s.Maps)), fmt.Sprint(cmp.Or(s.Maps, stored.Maps))},
 		{"partition count", fmt.Sprint(stored.Partitions), fmt.Sprint(s.Partitions)},
 		{"partitioner", stored.Partitioner, s.Partitioner},
 		{"key serializer", stored.Key, s.Key},
@@ -81,7 +85,7 @@ type Totals struct {
 	Bytes    int64 `json:"bytes"`
 	RawBytes int64 `json:"rawBytes"`
 	// Digest is the same for any two outputs whose partitions hold the same records,
-	// whatever their order, compression, encryption and spills.
+	// whatever their order, compression and spills, if they have the same encryption key or none.
 	Digest uint64 `json:"digest,string"`
 }
 

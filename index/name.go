@@ -59,6 +59,9 @@ func ParseName(name string) (id ID, suffix string, ok bool) {
 
 // Path returns where one of an output's files lies.
 func (s *Store) Path(id ID, suffix string) string {
+	if s.locate != nil {
+		return s.locate(id, suffix)
+	}
 	name := id.Name(suffix)
 	dir, subdir := s.place(name)
 	return filepath.Join(subdirPath(s.dirs[dir], subdir), name)

@@ -19,6 +19,7 @@ type Store struct {
 	disk   *disk.Disk
 	dirs   []string
 	shared bool
+	locate func(id ID, suffix string) string // nil unless the files lie out of place
 
 	turn      chan struct{} // the commit lock, within this process; it guards these three:
 	closed    bool
@@ -34,21 +35,22 @@ type Store struct {
 // Open returns a store for reading the outputs under dirs: a job's directories or Spark's
 // local ones, in the order in which their writer had them. It changes nothing there, and must be closed.
 func Open(dirs ...string) (*Store, error) {
-	if len(dirs) == 0 {
-		return nil, errors.New("index: no directory to open")
-	}
-	dirs, err := disk.Dirs(dirs)
+	d := disk.New(vfs.OS(), 0)
+	dirs, err := d.Existing(dirs)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("index: %w", err)
 	}
-	files := vfs.OS()
-	for _, dir := range dirs {
-		if _, err := files.ReadDir(dir); err != nil {
-			return nil, err
-		}
-	}
-	return NewStore(disk.New(files, 0), dirs, true, 16<<20), nil
+	return NewStore(d, dirs, true, toolCache), nil
 }
+
+// OpenAt is Open for files that lie anywhere, at the paths that locate returns. Such a store lists nothing.
+func OpenAt(locate func(id ID, suffix string) string) *Store {
+	s := NewStore(disk.New(vfs.OS(), 0), nil, true, toolCache)
+	s.locate = locate
+	return s
+}
+
+const toolCache = 16 << 20
 
 // NewStore returns a manager's store, which caches indexes in up to cacheBytes.
 // Other processes may use a shared one, and its commits are durable.
@@ -62,13 +64,14 @@ func NewStore(d *disk.Disk, dirs []string, shared bool, cacheBytes int64) *Store
 	}
 }
 
-// Close waits for a commit that is under way, and closes the store's files. Later calls fail.
-func (s *Store) Close() {
+// Close waits for a commit that is under way, and closes the store's files. Later calls fail. It returns nil.
+func (s *Store) Close() error {
 	s.turn <- struct{}{}
 	s.closed = true
 	<-s.turn
 	s.disk.Close()
 	s.evict(func(Ref) bool { return true })
+	return nil
 }
 
 // Output opens one attempt's output. It fails as Stat does, and with shuffle.ErrMissing if another attempt's is there.

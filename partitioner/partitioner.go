@@ -27,6 +27,13 @@ type Partitioner[K any] interface {
 	Fingerprint() string
 }
 
+// ByEncoding is a [Partitioner] that needs only a key's encoding.
+// Writers then partition records in batches, and combined keys only once, which is faster.
+type ByEncoding interface {
+	// PartitionEncoded returns what Partition does.
+	PartitionEncoded(encoded []byte) int
+}
+
 // identity is the part of a Partitioner that does not look at keys.
 type identity struct {
 	partitions  int
@@ -39,12 +46,17 @@ func (id *identity) Fingerprint() string { return id.fingerprint }
 // Hash returns a partitioner that spreads keys over n partitions by the XXH3 hash of their encoding.
 // A key's partition is the same on every machine and in every release.
 func Hash[K any](n int) Partitioner[K] {
-	return &hashed[K]{identity{n, fmt.Sprintf("hash(xxh3, %d)", n)}}
+	return &hashed[K]{hash{identity{n, fmt.Sprintf("hash(xxh3, %d)", n)}}}
 }
 
-type hashed[K any] struct{ identity }
+type (
+	hash          struct{ identity }
+	hashed[K any] struct{ hash }
+)
 
-func (h *hashed[K]) Partition(_ K, encoded []byte) int {
+func (h *hashed[K]) Partition(_ K, encoded []byte) int { return h.PartitionEncoded(encoded) }
+
+func (h *hash) PartitionEncoded(encoded []byte) int {
 	partition, _ := bits.Mul64(xxh3.Hash(encoded), uint64(h.partitions))
 	return int(partition)
 }

@@ -134,7 +134,9 @@ type byteRanges[K any] struct {
 	prefixes []uint64 // of the bounds
 }
 
-func (r *byteRanges[K]) Partition(_ K, encoded []byte) int {
+func (r *byteRanges[K]) Partition(_ K, encoded []byte) int { return r.PartitionEncoded(encoded) }
+
+func (r *byteRanges[K]) PartitionEncoded(encoded []byte) int {
 	p := prefix(encoded)
 	end := countUpTo(r.prefixes, p)
 	if end == 0 || r.prefixes[end-1] != p {

@@ -12,148 +12,69 @@ import (
 	"github.com/sortshuffle/sortshuffle/spill"
 )
 
-// A combiner is the base writer's buffer for a map-side combine, whatever the accumulator's type.
-type combiner[V any] interface {
-	buffer
-	// add spills by itself when it must.
-	add(partition int, key []byte, value V) error
-}
-
-const (
-	// Records wait in a batch, so that the cache misses of their lookups overlap.
-	batchSize  = 64
-	batchBytes = 16 << 10
-)
-
+// combining is the base writer's buffer for a map-side combine.
 type combining[V, A any] struct {
-	Aggregator[V, A]
+	batchValues[V]
+	create func(V) A
+	add    func(A, V) A
 	t      *mapTask
 	table  table[A]
+	scale  *scale[A] // nil if accumulators hold no pointers
 	stages stages[A]
 	tree   *merge.Tree
-
-	batch    [batchSize]waiting[V]
-	waiting  int
-	longKeys []byte // of the batch
-	weight   int64  // of the batch's values
-	touched  byte
-
-	cloner *cloner[V] // nil if values hold no pointers
-	scale  *scale[A]  // nil if accumulators hold none
 	buf    []byte
 }
 
-type waiting[V any] struct {
-	key     tableKey
-	longEnd int
-	weight  int64
-	value   V
-}
-
-// newCombiners plans once for all of a shuffle's map tasks.
-func newCombiners[V, A any](value codec.Serializer[V], a Aggregator[V, A]) func(*mapTask) combiner[V] {
+// planCombining does once what all of a shuffle's map tasks need.
+func planCombining[V, A any](value codec.Serializer[V], a Aggregator[V, A]) func(*mapTask) *batchValues[V] {
 	weighValue, weighAcc := deep.Weigher[V](), deep.Weigher[A]()
-	return func(t *mapTask) combiner[V] {
-		c := &combining[V, A]{Aggregator: a, t: t, table: newTable[A](t.Memory), stages: merging(a.Serializer, a.Merge), tree: merge.NewTree(nil)}
-		if !deep.Flat[V]() {
-			c.cloner = &cloner[V]{private: value.Private(), weigh: weighValue}
+	return func(t *mapTask) *batchValues[V] {
+		c := &combining[V, A]{
+			create: a.Create, add: a.Add, t: t,
+			table: newTable[A](t.Memory), stages: merging(a.Serializer, a.Merge), tree: merge.NewTree(nil),
 		}
+		c.shared, c.private, c.weigh = !deep.Flat[V](), value.Private(), weighValue
 		if !deep.Flat[A]() {
 			c.scale = &scale[A]{weigh: weighAcc}
 		}
-		t.export, t.merge.Records = newExporter(t, c.stages.value), c.mergeSpills
-		return c
+		t.buffer, t.export, t.merge.Records = c, newExporter(t, c.stages.value), c.mergeSpills
+		return &c.batchValues
 	}
 }
 
-func (c *combining[V, A]) add(partition int, key []byte, value V) (err error) {
-	w := &c.batch[c.waiting]
-	if len(key) > inlineKey {
-		if err := record.CheckSize(key, nil); err != nil {
-			return err
+func (c *combining[V, A]) take(b *batch) error {
+	c.t.buffered += int64(b.count)
+	c.table.lookUp(b)
+	for i := range b.count {
+		number, made := c.table.find(b, i)
+		e := c.table.entry(number)
+		if made {
+			e.acc = c.create(c.values[i])
+		} else {
+			e.acc = c.add(e.acc, c.values[i])
 		}
-		c.longKeys = append(c.longKeys, key...)
-	}
-	c.table.pack(&w.key, partition, key)
-	w.longEnd, w.value = len(c.longKeys), value
-	if c.cloner != nil {
-		if w.weight, err = c.cloner.clone(&w.value); err != nil {
-			return err
+		if c.scale != nil {
+			c.scale.update(number, &e.acc, c.weights[i])
 		}
-		c.weight += w.weight
 	}
-	c.waiting++
-	if c.t.buffered++; c.t.buffered == c.t.spillAt {
-		return c.t.spill(true)
+	if c.shared {
+		clear(c.values[:b.count])
 	}
-	if c.waiting == batchSize || int64(len(c.longKeys))+c.weight > batchBytes {
-		if !c.settle() {
-			return c.t.spill(false)
-		}
+	if c.scale != nil {
+		c.scale.charge(c.t.Memory)
+	}
+	if !c.table.reserve(c.scale != nil) {
+		return c.t.spill(false)
 	}
 	return nil
 }
 
-// settle moves the batch into the table, and reports whether the task has room for another.
-func (c *combining[V, A]) settle() bool {
-	t, batch := &c.table, c.batch[:c.waiting]
-	if t.next == 0 {
-		t.reserve(batchSize)
-	}
-	var hashes, found [batchSize]uint32
-	slots := t.slots.Items
-	mask := uint32(len(slots) - 1)
-	for i := range batch {
-		hashes[i] = t.hash(&batch[i].key)
-	}
-	for i := range batch {
-		found[i] = slots[hashes[i]&mask]
-	}
-	var touched byte
-	for i := range batch {
-		number := found[i] & mask
-		if (found[i]^hashes[i])&^mask != 0 {
-			number = 0
-		}
-		touched += t.entry(number).key[0]
-	}
-	c.touched = touched
-
-	longStart := 0
-	for i := range batch {
-		w := &batch[i]
-		number, made := t.find(&w.key, hashes[i], c.longKeys[longStart:w.longEnd])
-		longStart = w.longEnd
-		e := t.entry(number)
-		if made {
-			e.acc = c.Create(w.value)
-		} else {
-			e.acc = c.Add(e.acc, w.value)
-		}
-		if c.scale != nil {
-			c.scale.update(number, &e.acc, w.weight)
-		}
-	}
-	if c.cloner != nil {
-		clear(batch)
-	}
-	c.waiting, c.longKeys, c.weight = 0, c.longKeys[:0], 0
-
-	grew := t.grew || c.scale != nil
-	t.grew = false
-	if c.scale != nil {
-		c.scale.charge(c.t.Memory)
-	}
-	return (!grew || c.t.Memory.Fits(0)) && t.reserve(batchSize)
-}
-
 func (c *combining[V, A]) drain(w *spill.Writer) error {
-	c.settle()
 	if c.scale != nil {
 		defer c.scale.reset(c.t.Memory)
 	}
 	sort := packed.Sort{Ctx: c.t.Ctx, Cores: c.t.Memory.Cores()}
-	return c.table.drain(sort, func(partition int, key []byte, acc A) (err error) {
+	return c.table.drain(sort, c.t.partition, func(partition int, key []byte, acc A) (err error) {
 		if c.buf, err = c.stages.value.Append(c.buf[:0], acc); err != nil {
 			return fmt.Errorf("encoding a combined value: %w", err)
 		}
@@ -166,7 +87,7 @@ func (c *combining[V, A]) mergeSpills(w *spill.Writer, partition int, cursors []
 	for i := range cursors {
 		cursors[i] = c.stages.before(cursors[i])
 	}
-	return record.Each(c.stages.after(c.tree.Merge(cursors)), func(key, value []byte) error { return c.put(w, partition, key, value) })
+	return record.Each(c.stages.after(c.t.Ctx, c.tree.Merge(cursors)), func(key, value []byte) error { return c.put(w, partition, key, value) })
 }
 
 // put keeps the totals of the run that is written last, since that becomes the output.
@@ -178,21 +99,32 @@ func (c *combining[V, A]) put(w *spill.Writer, partition int, key, value []byte)
 	return c.t.export.put(w.Sealer, partition, key, value)
 }
 
-// A cloner copies values through their serializer, since the caller may reuse what it passed.
-type cloner[V any] struct {
+// batchValues are the values of a batch that is to be combined, which are not encoded.
+type batchValues[V any] struct {
+	values  [batchSize]V
+	weights [batchSize]int64
+	shared  bool // values hold pointers, through which the caller could change them later
 	private codec.Serializer[V]
 	weigh   func(*V) int64
-	buf     []byte
+	encoded []byte
 }
 
-func (c *cloner[V]) clone(value *V) (weight int64, err error) {
-	if c.buf, err = c.private.Append(c.buf[:0], *value); err == nil {
-		if err = record.CheckSize(nil, c.buf); err == nil {
-			*value, err = c.private.Decode(c.buf)
-		}
+// unshare copies the batch's next value, through its serializer.
+func (v *batchValues[V]) unshare(b *batch) (err error) {
+	if v.encoded, err = v.private.Append(v.encoded[:0], v.values[b.count]); err != nil {
+		return err
 	}
-	if err != nil {
-		return 0, fmt.Errorf("encoding a value: %w", err)
+	if err := record.CheckSize(nil, v.encoded); err != nil {
+		return err
 	}
-	return c.weigh(value), nil
+	return v.decode(b, v.encoded)
+}
+
+// decode sets the batch's next value.
+func (v *batchValues[V]) decode(b *batch, encoded []byte) (err error) {
+	if v.values[b.count], err = v.private.Decode(encoded); err == nil && v.shared {
+		v.weights[b.count] = v.weigh(&v.values[b.count])
+		b.weigh(v.weights[b.count])
+	}
+	return err
 }

@@ -20,6 +20,7 @@ type Dependency[K, V any] struct {
 	// ID tells the shuffle from the manager's others, and is not negative.
 	ID int
 	// Maps, if set, is the number of map tasks. Their IDs are then below it, and a read refuses a list that lacks one.
+	// Run needs it.
 	Maps int
 
 	// Key must be canonical: two keys are equal when their encodings are.
@@ -34,10 +35,11 @@ type Dependency[K, V any] struct {
 	Combine func(a, b V) V
 	// Sorted makes a read return its whole range in key order. Key must then be ordered, or Compare set.
 	Sorted bool
-	// Compare, if set, is the order of keys, and implies Sorted.
+	// Compare, if set, is the order of keys, and implies Sorted. Keys that it ties are still
+	// combined and grouped apart if their encodings differ.
 	Compare func(a, b K) int
 	// GroupFields, if set, is how many leading fields of a codec.Struct key are partitioned and grouped by.
-	// The other fields order the records of a group.
+	// The other fields order the records of a group, in ReadGroups and CoGroup.
 	GroupFields int
 
 	// Format, if set, replaces the native files and Compression. Package spark makes one.
@@ -95,11 +97,17 @@ type keying[K any] struct {
 	serializer  codec.Serializer[K]
 	partitioner partitioner.Partitioner[K]
 	compare     func(a, b K) int
-	leading     func(encoded []byte) []byte // nil unless groups are by leading fields
+	encodedKeying
+}
+
+// encodedKeying is the part of keying that needs no types.
+type encodedKeying struct {
+	leading    func(encoded []byte) []byte // nil unless groups are by leading fields
+	byEncoding partitioner.ByEncoding      // nil if the partitioner needs typed keys
 }
 
 // group returns the part of an encoded key that is partitioned and grouped by.
-func (k *keying[K]) group(encoded []byte) []byte {
+func (k *encodedKeying) group(encoded []byte) []byte {
 	if k.leading != nil {
 		return k.leading(encoded)
 	}
@@ -109,6 +117,7 @@ func (k *keying[K]) group(encoded []byte) []byte {
 // check refuses a dependency that could not give right answers.
 func (d *Dependency[K, V]) check() (k keying[K], err error) {
 	k = keying[K]{partitioner: d.Partitioner, compare: d.Compare}
+	k.byEncoding, _ = d.Partitioner.(partitioner.ByEncoding)
 	if k.serializer, err = d.Key.Key(); err != nil {
 		return k, fmt.Errorf("Dependency.Key: %w", err)
 	}

@@ -18,7 +18,8 @@ type Metrics struct {
 	Spills, ForcedSpills int
 	// SpilledMemoryBytes is what the spilled records took in memory, and SpilledDiskBytes what they took on disk.
 	SpilledMemoryBytes, SpilledDiskBytes int64
-	// Merge is how a map task made its data file.
+	// Merge is how a map task made its data file: "empty", "direct", "rename", "kernel-copy",
+	// "buffered-copy", "recompress" or "by-key".
 	Merge merge.Strategy
 	// WriteTime is what a map task spent in spills and in Commit.
 	WriteTime time.Duration
@@ -45,9 +46,11 @@ const (
 type Event struct {
 	Kind    EventKind
 	Shuffle int
+	// Reduce tells a reduce task's event from a map task's.
+	Reduce bool
 	// Map is the map task, or the output that a reduce task has reached; -1 before its first.
 	Map int
-	// From and To are a reduce task's partitions. They are zero for a map task.
+	// From and To are a reduce task's partitions.
 	From, To int
 	// Err is set for EventFailure.
 	Err error
@@ -68,7 +71,7 @@ func (t *task) emit(kind EventKind) {
 		slog.Int("shuffle", e.Shuffle), slog.Int("map", e.Map), slog.Int64("records", e.Records),
 		slog.Int("spills", e.Spills), slog.Int64("spilled_bytes", e.SpilledDiskBytes), slog.Int64("peak_memory", e.PeakMemory),
 	}
-	if e.To > 0 {
+	if e.Reduce {
 		attrs = append(attrs, slog.Int("from", e.From), slog.Int("to", e.To), slog.Int64("bytes", e.BytesRead))
 	}
 	if e.Merge != "" {

@@ -2,6 +2,7 @@ package shuffle
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 
 	"github.com/sortshuffle/sortshuffle/codec"
@@ -13,14 +14,14 @@ type stages[V any] struct {
 	// before makes the values relocatable.
 	before func(record.Cursor) record.Cursor
 	// after folds the values of each key, if the shuffle does. Its cursor ends the one that it returned before.
-	after func(record.Cursor) record.Cursor
+	after func(context.Context, record.Cursor) record.Cursor
 	// value decodes what comes out.
 	value codec.Serializer[V]
 }
 
 // keeping leaves each record as it is.
 func keeping[V any](value codec.Serializer[V]) stages[V] {
-	s := stages[V]{identity[record.Cursor], identity[record.Cursor], value.Private()}
+	s := stages[V]{identity[record.Cursor], func(_ context.Context, in record.Cursor) record.Cursor { return in }, value.Private()}
 	if !value.Relocatable() {
 		s.before = func(in record.Cursor) record.Cursor { return &recoder[V]{in: in, from: value.Stream(), to: s.value} }
 	}
@@ -69,6 +70,7 @@ type fold[V, A any] struct {
 	add       func(A, V) A
 	keepsLone bool // a key's only value is its result, and need not be decoded
 
+	ctx                context.Context
 	in                 record.Cursor
 	started            bool
 	nextKey, nextValue []byte // lent by in
@@ -76,8 +78,8 @@ type fold[V, A any] struct {
 	key, value         []byte
 }
 
-func (f *fold[V, A]) over(in record.Cursor) record.Cursor {
-	f.in, f.started = in, false
+func (f *fold[V, A]) over(ctx context.Context, in record.Cursor) record.Cursor {
+	f.ctx, f.in, f.started = ctx, in, false
 	return f
 }
 
@@ -111,7 +113,10 @@ func (f *fold[V, A]) accumulate(more bool) error {
 		return fmt.Errorf("decoding a value: %w", err)
 	}
 	acc := f.create(v)
-	for ; more; more = f.advance() {
+	for n := uint(1); more; n, more = n+1, f.advance() {
+		if n%pollEvery == 0 && f.ctx.Err() != nil {
+			return f.ctx.Err()
+		}
 		if v, err = f.from.Decode(f.nextValue); err != nil {
 			return fmt.Errorf("decoding a value: %w", err)
 		}

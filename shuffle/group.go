@@ -23,7 +23,7 @@ type Group[K, V any] struct {
 	serial uint64
 }
 
-var errGroupClosed = fmt.Errorf("shuffle: the group's callback has returned, so the group is %w", ErrClosed)
+var errGroupClosed = fmt.Errorf("shuffle: group is %w: its callback has returned", ErrClosed)
 
 // Values yields the group's values.
 func (g Group[K, V]) Values() iter.Seq2[V, error] {

@@ -63,7 +63,7 @@ func newManager(c Config) (_ *Manager, err error) {
 	if c.Job != "" && err == nil {
 		dirs = parents
 		for _, dir := range c.Dirs {
-			err = errors.Join(err, c.fileSystem.SyncDir(dir))
+			err = errors.Join(err, m.disk.SyncPath(dir))
 		}
 	}
 	if err != nil {
@@ -86,7 +86,7 @@ func (m *Manager) Close() (err error) {
 		for _, s := range shuffles {
 			s.stop(errManagerClosed)
 		}
-		m.store.Close()
+		_ = m.store.Close()
 		m.budget.Drain()
 		if err = m.area.Close(); err != nil {
 			err = fmt.Errorf("shuffle: %w", err)
@@ -155,13 +155,15 @@ func (m *Manager) count(e *Event) {
 	defer m.mu.Unlock()
 	c := &m.counters
 	c.Spills, c.SpilledDiskBytes = c.Spills+int64(e.Spills), c.SpilledDiskBytes+e.SpilledDiskBytes
+	if e.Reduce {
+		c.RecordsRead, c.BytesRead = c.RecordsRead+e.Records, c.BytesRead+e.BytesRead
+	}
 	switch e.Kind {
 	case EventCommit:
 		c.Commits++
 		c.RecordsWritten, c.BytesWritten = c.RecordsWritten+e.Records, c.BytesWritten+e.BytesWritten
 	case EventRead:
 		c.Reads++
-		c.RecordsRead, c.BytesRead = c.RecordsRead+e.Records, c.BytesRead+e.BytesRead
 	case EventFailure:
 		c.Failures++
 	}

@@ -4,28 +4,21 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"time"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/sortshuffle/sortshuffle/index"
 	"github.com/sortshuffle/sortshuffle/internal/block"
-	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/merge"
 	"github.com/sortshuffle/sortshuffle/spill"
 )
 
-// A buffer is how one of the three writers holds records until they spill or commit.
+// A buffer is how a writer holds records until they spill or commit.
 type buffer interface {
+	// take adds a batch's records, counts them in the task's buffered, and spills when it must.
+	take(b *batch) error
 	// drain writes the records by partition, and frees their memory.
 	drain(w *spill.Writer) error
-}
-
-// A recordBuffer takes framed records.
-type recordBuffer interface {
-	buffer
-	// add reports false if the task has no room for the record.
-	add(partition int, record []byte) (bool, error)
 }
 
 // A mapTask is a Writer below its types: it spills a buffer, merges the spills and commits.
@@ -33,57 +26,66 @@ type mapTask struct {
 	task
 	id         index.ID
 	partitions int
+	keys       encodedKeying
+	batch      batch
 	buffer     buffer
-	records    recordBuffer // the buffer, unless that combines
-	export     *exporter    // for records that are not buffered as they are stored
-	buffered   int64
-	spillAt    int64
+	buffered   int64     // records in buffer
+	export     *exporter // for records that are not buffered as they are stored
 	runs       []*spill.Run
 	merge      merge.Options
 	totals     index.Totals
 }
 
 var (
-	errAborted   = fmt.Errorf("shuffle: writer is aborted, and so %w", ErrClosed)
-	errCommitted = fmt.Errorf("shuffle: writer is committed, and so %w", ErrClosed)
+	errAborted   = fmt.Errorf("shuffle: writer is %w: it was aborted", ErrClosed)
+	errCommitted = fmt.Errorf("shuffle: writer is %w: it was committed", ErrClosed)
 )
 
-func (t *mapTask) begin(ctx context.Context, s *shuffle, mapID int) error {
+func (t *mapTask) begin(ctx context.Context, s *shuffle, mapID int, keys encodedKeying) error {
 	if err := cmp.Or(s.writable(), s.checkMapID(mapID)); err != nil {
 		return err
 	}
 	c := &s.manager.config
-	t.id, t.event.Map, t.partitions = index.ID{Shuffle: s.id, Map: mapID}, mapID, s.schema.Partitions
-	t.spillAt, t.merge = c.SpillRecords, merge.Options{NoKernelCopy: c.NoKernelCopy, NoFastMerge: c.NoFastMerge}
-	return t.task.begin(ctx, s, true)
+	t.id, t.event.Map, t.partitions, t.keys = index.ID{Shuffle: s.id, Map: mapID}, mapID, s.schema.Partitions, keys
+	t.merge = merge.Options{NoKernelCopy: c.NoKernelCopy, NoFastMerge: c.NoFastMerge}
+	if err := t.task.begin(ctx, s, true); err != nil {
+		return err
+	}
+	t.batch.open(&t.Memory.Work)
+	t.batch.reset(t.untilForced())
+	return nil
 }
 
 func (t *mapTask) outOfRange(partition int) error {
 	return fmt.Errorf("partition %d is out of range: there are %d, from 0 to %d", partition, t.partitions, t.partitions-1)
 }
 
-// add takes room for a header, a key and a value.
-func (t *mapTask) add(partition int, buf []byte, keyLen int) error {
-	if len(buf) > record.MaxHeader+record.MaxSize {
-		return record.CheckSize(buf[record.MaxHeader:], nil)
-	}
-	if t.Format.Layout == record.Sized && len(buf) > record.MaxHeader+keyLen {
-		return fmt.Errorf("format %s stores keys alone, and a record has a value", t.shuffle.schema.Compression)
-	}
-	framed := t.Format.Layout.Frame(buf, keyLen)
-	if t.export == nil {
-		t.tally(partition, len(framed), xxh3.Hash(framed))
-	}
-	if added, err := t.records.add(partition, framed); !added {
-		if err != nil {
-			return err
+// partition resolves a batch's partition for a key.
+func (t *mapTask) partition(partition int, key []byte) (int, error) {
+	if partition == byEncoding {
+		if partition = t.keys.byEncoding.PartitionEncoded(t.keys.group(key)); uint(partition) >= uint(t.partitions) {
+			return 0, t.outOfRange(partition)
 		}
-		return t.addAfterSpill(partition, framed)
 	}
-	if t.buffered++; t.buffered == t.spillAt {
-		return t.spill(true)
+	return partition, nil
+}
+
+// flush moves the batch into the buffer.
+func (t *mapTask) flush() error {
+	err := t.batch.close()
+	if err == nil {
+		err = t.buffer.take(&t.batch)
 	}
-	return nil
+	if err == nil && t.untilForced() == 0 {
+		err = t.spill(true)
+	}
+	t.batch.reset(t.untilForced())
+	return err
+}
+
+// untilForced returns how many more records Config.SpillRecords lets the buffer take.
+func (t *mapTask) untilForced() int64 {
+	return cmp.Or(t.shuffle.manager.config.SpillRecords, math.MaxInt64) - t.buffered
 }
 
 // tally counts a stored record. The digest is a sum, so that neither order nor spills change it.
@@ -91,23 +93,6 @@ func (t *mapTask) tally(partition, size int, hash uint64) {
 	t.totals.Records++
 	t.totals.RawBytes += int64(size)
 	t.totals.Digest += hash * (2*uint64(partition) + 1)
-}
-
-func (t *mapTask) addAfterSpill(partition int, framed []byte) error {
-	if err := t.spill(false); err != nil {
-		return err
-	}
-	added, err := t.records.add(partition, framed)
-	switch {
-	case err != nil:
-		return err
-	case !added: // it is larger than the task's share
-		return t.spillWith(false, func(w *spill.Writer) error { return t.put(w.Sealer, partition, framed) })
-	}
-	if t.buffered++; t.buffered == t.spillAt {
-		return t.spill(true)
-	}
-	return nil
 }
 
 // put writes buffered records to a run.
@@ -176,6 +161,9 @@ func (t *mapTask) commit() (MapStatus, error) {
 		return MapStatus{}, err
 	}
 	t.busy = true
+	if err := t.flush(); err != nil {
+		return MapStatus{}, t.fail(err)
+	}
 	start := time.Now()
 	run, strategy, err := t.output()
 	if err != nil {
@@ -198,6 +186,7 @@ func (t *mapTask) publish(run *spill.Run) (MapStatus, error) {
 	if err != nil {
 		return MapStatus{}, err
 	}
+	t.totals.Digest = block.Blind(s.manager.config.EncryptionKey, t.totals.Digest)
 	draft := index.Draft{
 		Info: index.Info{Ref: index.Ref{ID: t.id, Attempt: series.Attempt}, Schema: s.schema, Totals: t.totals},
 		Data: run.Data, Segments: run.Each, Files: t.Files, Memory: &t.Memory.Work,

@@ -4,21 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 )
 
 // A Part is what one reduce task reads: a range of partitions, of the outputs in a range of map IDs.
-// It is plain data. The ranges include their starts and exclude their ends.
+// It is plain data. The ranges include their starts and exclude their ends. A ToMap of zero sets no end.
 type Part struct {
 	From, To       int
 	FromMap, ToMap int
 	// Bytes estimates the part's stored size.
 	Bytes int64
 }
-
-// allMaps ends the range of a part that has every output.
-const allMaps = math.MaxInt
 
 // Plan joins neighbouring partitions into parts of up to about target stored bytes. Each part has
 // its partitions whole, so any read can take its From and To.
@@ -47,12 +43,12 @@ func (h *reduceSide[K, V]) splittable() error {
 // ReadPart is Read for a part of a plan. It takes all the statuses, and picks the part's.
 func (h *reduceSide[K, V]) ReadPart(ctx context.Context, statuses []MapStatus, part Part, f func(key K, value V) error) error {
 	statuses, err := h.s.checkStatuses(statuses)
-	if err == nil && (part.FromMap < 0 || part.FromMap >= part.ToMap) {
+	if err == nil && (part.FromMap < 0 || part.ToMap != 0 && part.FromMap >= part.ToMap) {
 		err = fmt.Errorf("maps %d to %d are not a part's", part.FromMap, part.ToMap)
 	}
-	if err == nil && (part.FromMap != 0 || part.ToMap != allMaps) {
+	if err == nil && (part.FromMap != 0 || part.ToMap != 0) {
 		err = h.splittable()
-		statuses = slices.DeleteFunc(slices.Clone(statuses), func(s MapStatus) bool { return s.Map < part.FromMap || s.Map >= part.ToMap })
+		statuses = slices.DeleteFunc(slices.Clone(statuses), func(s MapStatus) bool { return s.Map < part.FromMap || part.ToMap != 0 && s.Map >= part.ToMap })
 	}
 	if err != nil {
 		return annotate(h.s.id, err)
@@ -91,7 +87,7 @@ func (s *shuffle) plan(statuses []MapStatus, target int64, split bool) ([]Part, 
 			parts[last].To++
 			parts[last].Bytes += size
 		default:
-			parts, joinable = append(parts, Part{partition, partition + 1, 0, allMaps, size}), true
+			parts, joinable = append(parts, Part{partition, partition + 1, 0, 0, size}), true
 		}
 	}
 	return parts, nil
@@ -99,13 +95,13 @@ func (s *shuffle) plan(statuses []MapStatus, target int64, split bool) ([]Part, 
 
 // appendSplit divides one partition among runs of map IDs.
 func appendSplit(parts []Part, statuses []MapStatus, partition int, target int64) []Part {
-	part := Part{From: partition, To: partition + 1, ToMap: allMaps}
+	part := Part{From: partition, To: partition + 1}
 	for _, status := range statuses {
 		size := status.Sizes.Of(partition)
 		if size > 0 && part.Bytes > 0 && part.Bytes+size > target {
 			part.ToMap = status.Map
 			parts = append(parts, part)
-			part.FromMap, part.ToMap, part.Bytes = status.Map, allMaps, 0
+			part.FromMap, part.ToMap, part.Bytes = status.Map, 0, 0
 		}
 		part.Bytes += size
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/merge"
-	"github.com/sortshuffle/sortshuffle/sorter"
+	"github.com/sortshuffle/sortshuffle/sorter/external"
 )
 
 // A reduceTask is a Reader below its types: it fetches records, and sorts them if it must.
@@ -21,8 +21,9 @@ type reduceTask struct {
 }
 
 type sorting struct {
-	order         merge.Order
-	before, after func(record.Cursor) record.Cursor
+	order  merge.Order
+	before func(record.Cursor) record.Cursor
+	after  func(context.Context, record.Cursor) record.Cursor
 }
 
 var errReaderClosed = fmt.Errorf("shuffle: reader is %w", ErrClosed)
@@ -31,7 +32,7 @@ func (t *reduceTask) begin(ctx context.Context, s *shuffle, statuses []MapStatus
 	if from < 0 || from > to || to > s.schema.Partitions {
 		return fmt.Errorf("partitions %d to %d are not a range within 0 to %d", from, to, s.schema.Partitions)
 	}
-	t.statuses, t.event.Map, t.event.From, t.event.To, t.reads = statuses, -1, from, to, true
+	t.statuses, t.event.Map, t.event.From, t.event.To, t.event.Reduce = statuses, -1, from, to, true
 	t.release = func() {
 		t.fetcher.close()
 		t.cursor = nil
@@ -58,21 +59,24 @@ func (t *reduceTask) prepare() error {
 	if err != nil {
 		return t.fail(err)
 	}
-	t.cursor = t.sorting.after(sorted)
+	t.cursor = t.sorting.after(t.Ctx, sorted)
 	return nil
 }
 
 func (t *reduceTask) sort(fetched *block.Reader) (record.Cursor, error) {
 	t.Format.Layout = record.Pair // for spills
-	external, forced := sorter.NewExternal(&t.Task, t.sorting.order), false
-	external.OnSpill = func(memoryBytes, diskBytes int64) { t.spilled(forced, memoryBytes, diskBytes) }
+	sort, forced := external.New(&t.Task, t.sorting.order), false
+	sort.OnSpill = func(memoryBytes, diskBytes int64) { t.spilled(forced, memoryBytes, diskBytes) }
 	var added int64
 	every := t.shuffle.manager.config.SpillRecords
 	err := record.Each(t.sorting.before(fetched), func(key, value []byte) error {
-		err := external.Add(key, value)
-		if added++; added == every && err == nil {
-			added, forced = 0, true
-			err, forced = external.Spill(), false
+		err := sort.Add(key, value)
+		if added++; added%pollEvery == 0 && err == nil {
+			err = t.Ctx.Err()
+		}
+		if every > 0 && added%every == 0 && err == nil {
+			forced = true
+			err, forced = sort.Spill(), false
 		}
 		return err
 	})
@@ -81,7 +85,7 @@ func (t *reduceTask) sort(fetched *block.Reader) (record.Cursor, error) {
 	}
 	fetched.Close()
 	t.fetcher.close()
-	return external.Sorted()
+	return sort.Sorted()
 }
 
 // next returns the next record, lent. It ends the task after the last.

@@ -10,7 +10,6 @@ import (
 
 	"github.com/sortshuffle/sortshuffle/codec"
 	"github.com/sortshuffle/sortshuffle/index"
-	"github.com/sortshuffle/sortshuffle/internal/disk"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
@@ -88,7 +87,7 @@ func RegisterAggregate[K, V, A any](m *Manager, d Dependency[K, V], a Aggregator
 	h.mapSide = mapSide[K, V]{s: h.shuffle, keys: keys, value: d.Value}
 	h.reduceSide = reduceSide[K, A]{s: h.shuffle, keys: keys, value: a.Serializer, folds: true}
 	if a.MapSide {
-		h.combiner = newCombiners(d.Value, a)
+		h.combining = planCombining(d.Value, a)
 		h.stages = func() stages[A] { return merging(a.Serializer, a.Merge) }
 	} else {
 		h.stages = func() stages[A] { return aggregating(d.Value, a) }
@@ -109,7 +108,7 @@ func register[K, V, S any](m *Manager, d *Dependency[K, V], stored codec.Seriali
 		manager: m, store: m.store, id: d.ID, maps: d.Maps, foreign: d.Format,
 		sorted: d.Sorted || d.Compare != nil, tasks: map[*task]struct{}{},
 		schema: index.Schema{
-			Partitions: d.Partitioner.Partitions(), Partitioner: d.Partitioner.Fingerprint(),
+			Maps: d.Maps, Partitions: d.Partitioner.Partitions(), Partitioner: d.Partitioner.Fingerprint(),
 			Key: d.Key.Name(), Value: stored.Name(), Combined: combined,
 		},
 	}
@@ -137,7 +136,7 @@ func fingerprint(s index.Schema) string {
 func (s *shuffle) attach(readFrom []string) error {
 	m := s.manager
 	if len(readFrom) > 0 {
-		dirs, err := disk.Dirs(readFrom)
+		dirs, err := m.disk.Existing(readFrom)
 		if err != nil {
 			return fmt.Errorf("Dependency.ReadFrom: %w", err)
 		}

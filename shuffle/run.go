@@ -12,16 +12,26 @@ import (
 	"github.com/sortshuffle/sortshuffle/internal/fork"
 )
 
-// Tasks are the two stages of a shuffle, for Run.
+// Tasks are the two stages of a shuffle, for Run. Dependency.Maps says how many map tasks there are.
 type Tasks[K, V any] struct {
-	// Maps is the number of map tasks. The default is Dependency.Maps.
-	Maps int
 	// Map writes one map task's records. Run commits the writer.
 	Map func(ctx context.Context, mapID int, w *Writer[K, V]) error
 	// Reduce reads one partition, through any of the handle's reads.
 	Reduce func(ctx context.Context, statuses []MapStatus, partition int) error
 	// Parallelism is the most tasks that run at once. The default is GOMAXPROCS.
 	Parallelism int
+}
+
+func (t *Tasks[K, V]) check(s *shuffle) error {
+	switch {
+	case t.Map == nil:
+		return errors.New("Tasks.Map is not set")
+	case s.maps == 0:
+		return errors.New("Dependency.Maps is not set, so there is no telling how many map tasks to run")
+	case t.Parallelism < 0:
+		return fmt.Errorf("Tasks.Parallelism is negative: %d", t.Parallelism)
+	}
+	return nil
 }
 
 // Run runs the map tasks and then the reduce tasks, each stage in order of its numbers, and removes the shuffle.
@@ -32,6 +42,9 @@ func (h *mapSide[K, V]) Run(ctx context.Context, tasks Tasks[K, V]) (err error) 
 	s, done := h.s, false
 	if tasks.Reduce == nil {
 		return annotate(s.id, errors.New("Tasks.Reduce is not set"))
+	}
+	if err := tasks.check(s); err != nil {
+		return annotate(s.id, err)
 	}
 	defer func() {
 		if done || s.manager.config.Job == "" {
@@ -55,13 +68,10 @@ func (h *mapSide[K, V]) Run(ctx context.Context, tasks Tasks[K, V]) (err error) 
 // It skips tasks that have an output, and leaves the outputs for the caller to read and Remove.
 func (h *mapSide[K, V]) RunMaps(ctx context.Context, tasks Tasks[K, V]) ([]MapStatus, error) {
 	s := h.s
-	switch {
-	case tasks.Map == nil:
-		return nil, annotate(s.id, errors.New("Tasks.Map is not set"))
-	case tasks.Maps < 0 || tasks.Parallelism < 0:
-		return nil, annotate(s.id, fmt.Errorf("Tasks.Maps and Parallelism must not be negative, and are %d and %d", tasks.Maps, tasks.Parallelism))
+	if err := tasks.check(s); err != nil {
+		return nil, annotate(s.id, err)
 	}
-	statuses := make([]MapStatus, cmp.Or(tasks.Maps, s.maps))
+	statuses := make([]MapStatus, s.maps)
 	err := runStage(ctx, len(statuses), tasks.Parallelism, func(ctx context.Context, id int) (err error) {
 		if statuses[id], err = s.Find(id); !index.Unsound(err) {
 			return err

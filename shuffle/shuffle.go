@@ -1,6 +1,7 @@
 package shuffle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,12 +33,15 @@ type shuffle struct {
 }
 
 var (
-	errRemoved  = fmt.Errorf("shuffle is removed, and so %w", ErrClosed)
+	errRemoved  = fmt.Errorf("the handle is %w: the shuffle was removed", ErrClosed)
 	errReadOnly = errors.New("a dependency with ReadFrom cannot change outputs")
 )
 
 // ID returns the dependency's ID.
 func (s *shuffle) ID() int { return s.id }
+
+// Maps returns Dependency.Maps.
+func (s *shuffle) Maps() int { return s.maps }
 
 // Partitions returns the number of reduce partitions.
 func (s *shuffle) Partitions() int { return s.schema.Partitions }
@@ -51,7 +55,7 @@ func (s *shuffle) Reason() string { return s.reason }
 // Find returns the status of a map task's committed output, such as one that an earlier process left in the Job.
 // Its error is ErrMissing or ErrCorrupt if the task has to run. It checks the index, and reads check the data.
 func (s *shuffle) Find(mapID int) (MapStatus, error) {
-	if err := s.stopped(); err != nil {
+	if err := cmp.Or(s.stopped(), s.checkMapID(mapID)); err != nil {
 		return MapStatus{}, annotate(s.id, err)
 	}
 	o, err := s.store.Find(index.ID{Shuffle: s.id, Map: mapID}, s.schema, s.foreign != nil)
@@ -65,7 +69,7 @@ func (s *shuffle) Find(mapID int) (MapStatus, error) {
 // Discard deletes the output that a status names, if this manager has it, so that its map task can run again.
 // It never deletes a later attempt's sound output.
 func (s *shuffle) Discard(status MapStatus) error {
-	if err := errors.Join(s.writable(), s.checkStatus(&status)); err != nil {
+	if err := cmp.Or(s.writable(), s.checkStatus(&status)); err != nil {
 		return annotate(s.id, err)
 	}
 	var others []string

@@ -2,6 +2,7 @@ package shuffle
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"math/bits"
 	"math/rand/v2"
@@ -26,6 +27,11 @@ type table[A any] struct {
 	next      uint32 // the next entry's number
 	longKeys  packed.Pages
 	grew      bool
+
+	// Of the batch at hand:
+	keys    [batchSize]tableKey
+	hashes  [batchSize]uint32
+	touched uint64
 }
 
 type entry[A any] struct {
@@ -33,8 +39,8 @@ type entry[A any] struct {
 	acc A
 }
 
-// A tableKey has a key of up to inlineKey bytes padded with zeros, its length, and the partition.
-// For a longer key it has the key's hash, then where the key lies, and longKey for the length.
+// A tableKey is 24 bytes: a key of up to inlineKey bytes padded with zeros, its length, and the batch's partition.
+// For a longer key they are the key's hash, then where the key lies, and longKey for the length.
 type tableKey [24]byte
 
 const (
@@ -46,35 +52,63 @@ const (
 	maxSlots = 1 << 28
 )
 
-func (k *tableKey) word(i int) uint64     { return binary.LittleEndian.Uint64(k[8*i:]) }
-func (k *tableKey) long() bool            { return k[inlineKey] == longKey }
-func (k *tableKey) partition() int        { return int(binary.LittleEndian.Uint32(k[partitionAt:])) }
-func (k *tableKey) place() packed.Pointer { return packed.Pointer(k.word(1)) }
+func (k *tableKey) word(i int) uint64 { return binary.LittleEndian.Uint64(k[8*i:]) }
+func (k *tableKey) long() bool        { return k[inlineKey] == longKey }
+func (k *tableKey) partition() int    { return int(int32(binary.LittleEndian.Uint32(k[partitionAt:]))) }
+
+func (k *tableKey) set(a, b, c uint64) {
+	binary.LittleEndian.PutUint64(k[:], a)
+	binary.LittleEndian.PutUint64(k[8:], b)
+	binary.LittleEndian.PutUint64(k[16:], c)
+}
 
 func newTable[A any](task *memory.Task) table[A] {
 	return table[A]{task: task, seed: [3]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64()}, longKeys: packed.NewPages(task)}
 }
 
-// pack fills in k.
-func (t *table[A]) pack(k *tableKey, partition int, key []byte) {
-	*k = tableKey{}
-	if len(key) <= inlineKey {
-		k[inlineKey] = byte(copy(k[:], key))
-	} else {
-		binary.LittleEndian.PutUint64(k[:], xxh3.HashSeed(key, t.seed[0]))
-		k[inlineKey] = longKey
-	}
-	binary.LittleEndian.PutUint32(k[partitionAt:], uint32(partition))
+func hashWords(seed *[3]uint64, a, b, c uint64) uint32 {
+	hi, lo := bits.Mul64(a^seed[0], b^seed[1])
+	hi, lo = bits.Mul64(hi^lo^c, seed[2]|1)
+	return uint32((hi ^ lo) * 0x9e3779b97f4a7c15 >> 32)
 }
 
-func (t *table[A]) hash(k *tableKey) uint32 {
-	second := k.word(1)
-	if k.long() {
-		second = 0
+// keyMask is inlineKey bytes of ones, then zeros. A window on it blanks what follows a key, without a branch on its length.
+const keyMask = "\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff" +
+	"\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00"
+
+// lookUp prepares find for a batch. It loads the slots and then the entries that the keys
+// will likely need, in loops of their own, so that the cache misses overlap.
+func (t *table[A]) lookUp(b *batch) {
+	if t.next == 0 {
+		t.start()
 	}
-	hi, lo := bits.Mul64(k.word(0)^t.seed[0], second^t.seed[1])
-	hi, lo = bits.Mul64(hi^lo^k.word(2), t.seed[2]|1)
-	return uint32((hi ^ lo) * 0x9e3779b97f4a7c15 >> 32)
+	for i, item := range b.items[:b.count] {
+		last := uint64(uint32(item.partition)) << 32
+		var first, second uint64
+		if n := item.keyEnd - item.key; n <= inlineKey {
+			key, mask := (*tableKey)(b.bytes[item.key:][:len(tableKey{})]), tableKey([]byte(keyMask[inlineKey-n:][:len(tableKey{})]))
+			first, second = key.word(0)&mask.word(0), key.word(1)&mask.word(1)
+			last |= key.word(2)&mask.word(2) | uint64(n)<<24
+		} else {
+			first = xxh3.HashSeed(b.key(i), t.seed[0])
+			last |= longKey << 24
+		}
+		t.keys[i].set(first, second, last)
+		t.hashes[i] = hashWords(&t.seed, first, second, last)
+	}
+	var found [batchSize]uint32
+	slots, mask := t.slots.Items, uint32(len(t.slots.Items)-1)
+	for i, hash := range t.hashes[:b.count] {
+		found[i] = slots[hash&mask]
+	}
+	var touched uint64
+	for i, slot := range found[:b.count] {
+		if slot^t.hashes[i] > mask {
+			slot = 0
+		}
+		touched += t.entry(slot & mask).key.word(0)
+	}
+	t.touched = touched
 }
 
 func (t *table[A]) entry(number uint32) *entry[A] {
@@ -84,27 +118,27 @@ func (t *table[A]) entry(number uint32) *entry[A] {
 func (t *table[A]) key(ref packed.Pointer) []byte {
 	k := &t.entry(uint32(ref)).key
 	if k.long() {
-		return t.longKeys.Item(k.place())
+		return t.longKeys.Item(packed.Pointer(k.word(1)))
 	}
 	return k[:k[inlineKey]]
 }
 
-// find returns the number of a key's entry, and whether it has just been made. Only a long key needs its bytes.
-func (t *table[A]) find(k *tableKey, hash uint32, long []byte) (number uint32, made bool) {
-	slots := t.slots.Items
-	mask := uint32(len(slots) - 1)
-	for i := hash & mask; ; i = (i + 1) & mask {
-		slot := slots[i]
+// find returns the number of the entry for a batch's i-th key, and whether it has just been made.
+func (t *table[A]) find(b *batch, i int) (number uint32, made bool) {
+	k, hash := &t.keys[i], t.hashes[i]
+	slots, mask := t.slots.Items, uint32(len(t.slots.Items)-1)
+	for at := hash & mask; ; at = (at + 1) & mask {
+		slot := slots[at]
 		if slot == 0 {
-			slots[i] = hash&^mask | t.next
-			return t.insert(k, long), true
+			slots[at] = hash&^mask | t.next
+			return t.insert(k, b.key(i)), true
 		}
-		if (slot^hash)&^mask != 0 {
+		if slot^hash > mask {
 			continue
 		}
 		other := &t.entry(slot & mask).key
 		if other.word(0) == k.word(0) && other.word(2) == k.word(2) &&
-			(!k.long() && other.word(1) == k.word(1) || k.long() && bytes.Equal(t.longKeys.Item(other.place()), long)) {
+			(!k.long() && other.word(1) == k.word(1) || k.long() && bytes.Equal(t.key(packed.Pointer(slot&mask)), b.key(i))) {
 			return slot & mask, false
 		}
 	}
@@ -139,17 +173,20 @@ func (t *table[A]) sortBytes(chunks int) int64 {
 	return 2 * memory.SizeOf[packed.Entry](chunks<<t.chunkBits)
 }
 
-// reserve makes the index large enough for n more entries, or reports that the task has no room for that.
-func (t *table[A]) reserve(n int) bool {
-	size := len(t.slots.Items)
-	if size == 0 {
-		perChunk := int64(packed.PageSize(t.task)) / memory.SizeOf[entry[A]](1)
-		t.chunkBits, t.next = uint(bits.Len64(uint64(perChunk/2))), 1
-		t.addChunk()
-		t.index(minSlots)
-		return true
+func (t *table[A]) start() {
+	perChunk := int64(packed.PageSize(t.task)) / memory.SizeOf[entry[A]](1)
+	t.chunkBits, t.next = uint(bits.Len64(uint64(perChunk/2))), 1
+	t.addChunk()
+	t.index(minSlots)
+}
+
+// reserve makes the index large enough for another batch, or reports that the task must spill first.
+func (t *table[A]) reserve(accumulatorsGrew bool) bool {
+	if (t.grew || accumulatorsGrew) && !t.task.Fits(0) {
+		return false
 	}
-	switch needed := int(t.next) + n; {
+	t.grew = false
+	switch needed, size := int(t.next)+batchSize, len(t.slots.Items); {
 	case needed <= size/2:
 	case size < maxSlots && t.task.Fits(memory.SizeOf[uint32](size)):
 		t.index(2 * size)
@@ -166,7 +203,12 @@ func (t *table[A]) index(size int) {
 	slots, mask := t.slots.Items, uint32(size-1)
 	clear(slots)
 	for number := uint32(1); number < t.next; number++ {
-		hash := t.hash(&t.entry(number).key)
+		k := &t.entry(number).key
+		second := k.word(1)
+		if k.long() {
+			second = 0
+		}
+		hash := hashWords(&t.seed, k.word(0), second, k.word(2))
 		i := hash & mask
 		for slots[i] != 0 {
 			i = (i + 1) & mask
@@ -176,7 +218,10 @@ func (t *table[A]) index(size int) {
 }
 
 // drain empties the table through put, by partition and then key.
-func (t *table[A]) drain(s packed.Sort, put func(partition int, key []byte, acc A) error) error {
+func (t *table[A]) drain(s packed.Sort, resolve func(int, []byte) (int, error), put func(partition int, key []byte, acc A) error) error {
+	if t.next == 0 {
+		return nil
+	}
 	t.slots.Free()
 	t.task.Records.Promise(-t.sortBytes(len(t.chunks)))
 	room := len(t.chunks) << t.chunkBits
@@ -186,7 +231,15 @@ func (t *table[A]) drain(s packed.Sort, put func(partition int, key []byte, acc 
 	defer second.Free()
 	entries, scratch := first.Items[:t.next-1], second.Items[:t.next-1]
 	for i := range entries {
-		entries[i] = packed.Entry{Prefix: uint64(t.entry(uint32(i + 1)).key.partition()), Ref: packed.Pointer(i + 1)}
+		ref := packed.Pointer(i + 1)
+		partition, err := resolve(t.entry(uint32(ref)).key.partition(), t.key(ref))
+		if i%1024 == 0 {
+			err = cmp.Or(err, s.Ctx.Err())
+		}
+		if err != nil {
+			return err
+		}
+		entries[i] = packed.Entry{Prefix: uint64(partition), Ref: ref}
 	}
 	s.Key = t.key
 	if err := s.ByPrefix(entries, scratch); err != nil {

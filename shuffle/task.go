@@ -14,7 +14,6 @@ import (
 type task struct {
 	spill.Task
 	shuffle *shuffle
-	reads   bool
 	event   Event
 	cancel  context.CancelCauseFunc
 	release func()      // what else to close at the end, if set
@@ -67,6 +66,7 @@ func (t *task) poll() error {
 		return t.fail(t.Ctx.Err())
 	}
 	if n := t.event.Records; n%progressEvery == 0 && n > 0 {
+		t.busy = true
 		t.emit(EventProgress)
 	}
 	return t.err // the observer may have ended the task
@@ -92,7 +92,7 @@ func (t *task) fail(err error) error {
 	} else if t.Ctx.Err() != nil && !errors.Is(err, t.Ctx.Err()) {
 		err = fmt.Errorf("%w: %w", t.Ctx.Err(), err)
 	}
-	if !t.reads {
+	if !t.event.Reduce {
 		err = fmt.Errorf("map %d: %w", t.event.Map, err)
 	}
 	t.event.Err = annotate(t.shuffle.id, err)

@@ -7,48 +7,41 @@ import (
 
 	"github.com/sortshuffle/sortshuffle/codec"
 	"github.com/sortshuffle/sortshuffle/internal/record"
+	"github.com/sortshuffle/sortshuffle/partitioner"
 )
 
 // mapSide is the half of a handle that writes.
 type mapSide[K, V any] struct {
-	s        *shuffle
-	keys     *keying[K]
-	value    codec.Serializer[V]
-	combiner func(*mapTask) combiner[V] // nil unless map tasks combine
+	s     *shuffle
+	keys  *keying[K]
+	value codec.Serializer[V]
+	// combining, if set, has a task combine the values that its writer puts beside its batch.
+	combining func(*mapTask) *batchValues[V]
 }
 
 // A Writer takes one map task's records. It is for one goroutine. Its first error sticks, and frees all that it holds.
 type Writer[K, V any] struct {
 	mapTask
-	keys     keying[K]
-	value    codec.Serializer[V]
-	combiner combiner[V]
-	scratch  []byte // room for a header, then the record being encoded
+	key         codec.Serializer[K]
+	value       codec.Serializer[V]
+	partitioner partitioner.Partitioner[K]
+	values      *batchValues[V] // nil unless the task combines
 }
 
 // NewWriter starts an attempt at a map task, which works until ctx ends. Defer its Abort.
 func (h *mapSide[K, V]) NewWriter(ctx context.Context, mapID int) (*Writer[K, V], error) {
-	w := &Writer[K, V]{keys: *h.keys, value: h.value.Private(), scratch: make([]byte, record.MaxHeader, 512)}
-	if err := w.begin(ctx, h.s, mapID); err != nil {
+	w := &Writer[K, V]{key: h.keys.serializer, value: h.value.Private(), partitioner: h.keys.partitioner}
+	if err := w.begin(ctx, h.s, mapID, h.keys.encodedKeying); err != nil {
 		return nil, annotate(h.s.id, err)
 	}
-	switch {
-	case h.combiner != nil:
-		w.combiner = h.combiner(&w.mapTask)
-		w.buffer = w.combiner
+	if h.combining != nil {
+		w.values = h.combining(&w.mapTask)
 		return w, nil
-	case !w.value.Relocatable():
+	}
+	if !w.value.Relocatable() {
 		w.export = newExporter(&w.mapTask, w.value)
 	}
-	switch h.s.kind {
-	case Bypass:
-		w.records = newBypass(&w.mapTask)
-	case Serialized:
-		w.records = newSerialized(&w.mapTask)
-	case Base:
-		w.records = newBase(&w.mapTask)
-	}
-	w.buffer = w.records
+	w.buffer = newFraming(&w.mapTask)
 	return w, nil
 }
 
@@ -60,24 +53,29 @@ func (w *Writer[K, V]) Write(key K, value V) error {
 		}
 	}
 	w.busy = true
-	buf, err := w.keys.serializer.Append(w.scratch, key)
+	buf, err := w.key.Append(w.batch.next(), key)
 	if err != nil {
 		return w.fail(fmt.Errorf("encoding a key: %w", err))
 	}
-	encodedKey := buf[record.MaxHeader:]
-	partition := w.keys.partitioner.Partition(key, w.keys.group(encodedKey))
-	if uint(partition) >= uint(w.partitions) {
-		return w.fail(w.outOfRange(partition))
+	keyEnd, partition := len(buf), byEncoding
+	if w.keys.byEncoding == nil {
+		partition = w.partitioner.Partition(key, w.keys.group(buf[len(w.batch.next()):]))
+		if uint(partition) >= uint(w.partitions) {
+			return w.fail(w.outOfRange(partition))
+		}
 	}
-	if w.combiner != nil {
-		w.keep(buf)
-		return w.leave(w.combiner.add(partition, encodedKey, value))
+	if w.values == nil {
+		buf, err = w.value.Append(buf, value)
+	} else if w.values.values[w.batch.count%batchSize] = value; w.values.shared {
+		err = w.values.unshare(&w.batch)
 	}
-	if buf, err = w.value.Append(buf, value); err != nil {
+	if err != nil {
 		return w.fail(fmt.Errorf("encoding a value: %w", err))
 	}
-	w.keep(buf)
-	return w.leave(w.add(partition, buf, len(encodedKey)))
+	if w.batch.add(partition, buf, keyEnd) {
+		err = w.flush()
+	}
+	return w.leave(err)
 }
 
 // WriteAll writes each record of a sequence, and stops at the first error.
@@ -108,32 +106,27 @@ func (w *Writer[K, V]) WriteRaw(partition int, key, value []byte) error {
 	if err := record.CheckSize(key, value); err != nil {
 		return w.fail(err)
 	}
-	if w.combiner != nil {
-		decoded, err := w.value.Decode(value)
-		if err != nil {
+	buf := append(w.batch.next(), key...)
+	keyEnd := len(buf)
+	var err error
+	if w.values == nil {
+		buf = append(buf, value...)
+	} else {
+		if w.keys.byEncoding != nil && w.keys.byEncoding.PartitionEncoded(w.keys.group(key)) == partition {
+			partition = byEncoding // so that it meets the same key from Write
+		}
+		if err = w.values.decode(&w.batch, value); err != nil {
 			return w.fail(fmt.Errorf("decoding a value: %w", err))
 		}
-		return w.leave(w.combiner.add(partition, key, decoded))
 	}
-	buf := append(append(w.scratch, key...), value...)
-	w.keep(buf)
-	return w.leave(w.add(partition, buf, len(key)))
+	if w.batch.add(partition, buf, keyEnd) {
+		err = w.flush()
+	}
+	return w.leave(err)
 }
 
 func errNotRaw[V any](value codec.Serializer[V]) error {
 	return fmt.Errorf("raw calls need a relocatable serializer, which %s is not", value.Name())
-}
-
-// keep makes buf the scratch buffer if a record has outgrown that.
-func (w *Writer[K, V]) keep(buf []byte) {
-	if cap(buf) > cap(w.scratch) {
-		w.grow(buf)
-	}
-}
-
-func (w *Writer[K, V]) grow(buf []byte) {
-	w.Memory.Work.Charge(int64(cap(buf) - cap(w.scratch)))
-	w.scratch = buf[:record.MaxHeader]
 }
 
 // Commit publishes the output, whole, and ends the writer. If an earlier attempt at this map task

@@ -17,6 +17,7 @@ import (
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/internal/vfs"
+	"github.com/sortshuffle/sortshuffle/sorter/external"
 	"github.com/sortshuffle/sortshuffle/spill"
 )
 
@@ -36,7 +37,7 @@ type Config struct {
 // A Sorter takes records through Add, and gives them back through Sort or Next: in the byte order of
 // their keys, and equal keys in the order added. It is for one goroutine. Its first error sticks.
 type Sorter struct {
-	external *External
+	external *external.Sort
 	cursor   record.Cursor // once reading has begun
 	calls    uint
 	err      error
@@ -64,17 +65,17 @@ func New(ctx context.Context, c Config) (*Sorter, error) {
 	}
 	s := &Sorter{budget: memory.NewBudget(limit), area: disk.New(cmp.Or(c.fileSystem, vfs.OS()), 0).NewArea(dirs)}
 	s.task = spill.Task{Ctx: ctx, Memory: s.budget.Open(true), Files: s.area.NewScope(), Format: format}
-	s.external = NewExternal(&s.task, nil)
+	s.external = external.New(&s.task, nil)
 	return s, nil
 }
 
 // Add copies a record in. Its key and value may take 512 MiB together.
 func (s *Sorter) Add(key, value []byte) error {
-	if err := s.check(); err != nil {
-		return err
-	}
 	if s.cursor != nil {
 		return errors.New("sorter: Add after reading has begun")
+	}
+	if err := s.check(); err != nil {
+		return err
 	}
 	s.err = errInterrupted
 	err := record.CheckSize(key, value)

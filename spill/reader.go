@@ -34,6 +34,7 @@ type Reader struct {
 	table   io.ByteReader
 	left    int   // segments
 	end     int64 // of the current segment
+	check   uint64
 	data    disk.Scanner
 	unread  bool // whether records has yet to get the current segment
 	records *block.Reader
@@ -70,7 +71,7 @@ func (r *Reader) Advance() error {
 	size := r.run.Data.Size()
 	if r.left == 0 {
 		r.Partition, r.Length, r.unread = End, 0, false
-		if r.end != size {
+		if r.end != size || r.check != r.run.check {
 			return r.badTable()
 		}
 		return nil
@@ -90,7 +91,7 @@ func (r *Reader) Advance() error {
 	}
 	r.left--
 	r.Partition, r.Length, r.unread = r.Partition+1+int(skipped), int64(length), true
-	r.end += r.Length
+	r.end, r.check = r.end+r.Length, mix(r.check, r.Partition, r.Length)
 	return nil
 }
 

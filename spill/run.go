@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"math/bits"
 
 	"github.com/sortshuffle/sortshuffle/internal/disk"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
@@ -27,6 +28,7 @@ type Run struct {
 	buffer    memory.Buffer
 	tableFile *disk.File
 	next      int // the partition after the table's last
+	check     uint64
 }
 
 func (r *Run) addSegment(partition int, length int64) error {
@@ -36,9 +38,15 @@ func (r *Run) addSegment(partition int, length int64) error {
 		}
 	}
 	r.table = binary.AppendUvarint(binary.AppendUvarint(r.table, uint64(partition-r.next)), uint64(length))
-	r.next = partition + 1
+	r.next, r.check = partition+1, mix(r.check, partition, length)
 	r.Segments++
 	return nil
+}
+
+// mix adds a segment to a table's check. Each step can be undone, so a change to one segment always shows.
+func mix(check uint64, partition int, length int64) uint64 {
+	const odd = 0x9e3779b97f4a7c15
+	return bits.RotateLeft64((check^uint64(partition))*odd, 31)*odd + uint64(length)
 }
 
 func (r *Run) flushTable() (err error) {

@@ -70,8 +70,8 @@ func (d *nativeDecoder) decode() ([]byte, error) {
 	if binary.LittleEndian.Uint32(block) != d.check(block, segment.Attempt, segment.Partition) {
 		return nil, fault.Corrupt("the block's checksum does not match")
 	}
-	if ordinal <= d.ordinal {
-		return nil, fault.Corrupt("block %d follows block %d", ordinal, d.ordinal)
+	if !mayFollow(d.ordinal, ordinal) {
+		return nil, fault.Corrupt("block %d is out of place after block %d", ordinal/ordinalStep, d.ordinal/ordinalStep)
 	}
 	d.ordinal = ordinal
 	body := block[start:]

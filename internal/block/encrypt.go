@@ -4,6 +4,7 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/hkdf"
+	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
@@ -22,6 +23,16 @@ func KeyID(key []byte) (string, error) {
 	}
 	id, err := hkdf.Key(sha256.New, key, nil, "sortshuffle key id", 16)
 	return hex.EncodeToString(id), err
+}
+
+// Blind returns a digest of records as it may be stored beside them. Under a key it cannot confirm a guess at them.
+func Blind(key []byte, digest uint64) uint64 {
+	if key == nil {
+		return digest
+	}
+	mac := hmac.New(sha256.New, key)
+	mac.Write(binary.BigEndian.AppendUint64([]byte("sortshuffle digest"), digest))
+	return binary.BigEndian.Uint64(mac.Sum(nil))
 }
 
 // newAEAD returns AES-GCM under a key derived for one attempt, or nil if there is no key.

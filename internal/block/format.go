@@ -40,7 +40,7 @@ type Framing interface {
 // An Encoder is safe for concurrent use.
 type Encoder interface {
 	// Seal appends the stored form of raw, which is not empty, to dst.
-	// Ordinals start at 1 and rise with each block of the attempt.
+	// Ordinals rise with each block of the attempt.
 	Seal(dst, raw []byte, partition int, ordinal uint64) ([]byte, error)
 }
 

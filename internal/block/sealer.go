@@ -20,6 +20,32 @@ type Series struct {
 	last    uint64
 }
 
+// An ordinal is a block's number in its series, above two bits that say where a record may straddle.
+const (
+	fromPrevious = 1 << iota
+	intoNext
+	ordinalStep
+)
+
+func nextOrdinal(last uint64, runsOn bool) uint64 {
+	next := last&^(ordinalStep-1) + ordinalStep
+	if last&intoNext != 0 {
+		next |= fromPrevious
+	}
+	if runsOn {
+		next |= intoNext
+	}
+	return next
+}
+
+// mayFollow reports whether two blocks can be neighbours in a segment. Last is zero at its start.
+func mayFollow(last, ordinal uint64) bool {
+	if last&intoNext != 0 {
+		return ordinal&^intoNext == nextOrdinal(last, false)
+	}
+	return ordinal/ordinalStep > last/ordinalStep && ordinal&fromPrevious == 0
+}
+
 // NewSeries starts a new attempt.
 func NewSeries(f Format) (*Series, error) {
 	attempt := NewAttempt()
@@ -48,6 +74,7 @@ type Sealer struct {
 // A cut is a closed block.
 type cut struct {
 	partition  int
+	ordinal    uint64
 	start, end int // in staged, and once sealed in an output
 }
 
@@ -92,7 +119,7 @@ func (s *Sealer) writeAcross(partition int, p []byte) error {
 }
 
 func (s *Sealer) open(partition int) error {
-	s.cut()
+	s.cut(partition == s.partition)
 	if s.count == maxCuts || s.filled+s.blockSize > len(s.staged.Bytes) {
 		if err := s.Flush(); err != nil {
 			return err
@@ -115,18 +142,19 @@ func (s *Sealer) resize() {
 	}
 }
 
-func (s *Sealer) cut() {
+func (s *Sealer) cut(runsOn bool) {
 	if n := len(s.block); n > 0 {
-		s.cuts.Items[s.count] = cut{s.partition, s.filled, s.filled + n}
+		s.series.last = nextOrdinal(s.series.last, runsOn)
+		s.cuts.Items[s.count] = cut{s.partition, s.series.last, s.filled, s.filled + n}
 		s.count++
 		s.filled += n
 	}
 	s.block, s.partition = nil, -1
 }
 
-// Flush seals and emits all that was written.
+// Flush seals and emits all that was written, which must end with a whole record.
 func (s *Sealer) Flush() error {
-	s.cut()
+	s.cut(false)
 	if err := s.ctx.Err(); err != nil || s.count == 0 {
 		return err
 	}
@@ -148,7 +176,6 @@ func (s *Sealer) Flush() error {
 		c := s.cuts.Items[i]
 		err = s.emit(c.partition, s.outputs[i%cores].sealed[c.start:c.end])
 	}
-	s.series.last += uint64(s.count)
 	s.count, s.filled = 0, 0
 	return err
 }
@@ -158,7 +185,7 @@ func (s *Sealer) seal(core, cores int) (err error) {
 	sealed := s.outputs[core].sealed
 	for i := core; i < s.count; i += cores {
 		c, start := &s.cuts.Items[i], len(sealed)
-		sealed, err = s.series.encoder.Seal(sealed, s.staged.Bytes[c.start:c.end], c.partition, s.series.last+1+uint64(i))
+		sealed, err = s.series.encoder.Seal(sealed, s.staged.Bytes[c.start:c.end], c.partition, c.ordinal)
 		if err != nil {
 			return err
 		}

@@ -42,6 +42,19 @@ func Dirs(configured []string) ([]string, error) {
 	return dirs, nil
 }
 
+// Existing is Dirs for directories that must be there, and readable.
+func (d *Disk) Existing(dirs []string) ([]string, error) {
+	if len(dirs) == 0 {
+		return nil, errors.New("no directory is given")
+	}
+	for _, dir := range dirs {
+		if _, err := d.FS.ReadDir(dir); err != nil {
+			return nil, err
+		}
+	}
+	return Dirs(dirs)
+}
+
 // defaultDir returns a directory meant for large temporary files. /tmp is often in memory.
 func defaultDir() string {
 	const large = "/var/tmp"

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"sync"
 
 	"github.com/sortshuffle/sortshuffle/internal/fault"
@@ -68,6 +69,17 @@ func (d *Disk) Remove(path string) error {
 	d.forget(path) // a reader may have opened it meanwhile
 	d.used -= d.published[path]
 	delete(d.published, path)
+	return nil
+}
+
+// SyncPath makes a directory's entries durable, and the directory itself, which may be as new as its ancestors.
+func (d *Disk) SyncPath(dir string) error {
+	if err := d.FS.SyncDir(dir); err != nil {
+		return err
+	}
+	for parent := filepath.Dir(dir); parent != dir; dir, parent = parent, filepath.Dir(parent) {
+		_ = d.FS.SyncDir(parent) // one that this user made can be synced; others may be unreadable or read-only
+	}
 	return nil
 }
 

@@ -10,7 +10,7 @@ import (
 var (
 	ErrCorrupt = errors.New("data is corrupt")
 	ErrMissing = errors.New("output is missing")
-	ErrClosed  = errors.New("already closed")
+	ErrClosed  = errors.New("closed")
 	ErrKey     = errors.New("wrong or missing encryption key")
 	ErrQuota   = errors.New("disk quota exceeded")
 )

@@ -83,13 +83,13 @@ func (p *Pages) Add(n int) (Pointer, []byte) {
 }
 
 // Item returns the bytes that a pointer points to.
-func (p *Pages) Item(at Pointer) []byte { return itemAt(p.pages[at.page()].Bytes, at.offset()) }
-
-func itemAt(page []byte, offset int) []byte {
-	item := page[offset:]
+func (p *Pages) Item(at Pointer) []byte {
+	item := p.from(at)
 	end := lengthSize + int(binary.LittleEndian.Uint32(item))
 	return item[lengthSize:end:end]
 }
+
+func (p *Pages) from(at Pointer) []byte { return p.pages[at.page()].Bytes[at.offset():] }
 
 // touchAhead is how many items to touch before reading them. Loads that depend on nothing
 // wait for memory together, where reading the items one by one would wait for each in turn.

@@ -2,6 +2,7 @@ package packed
 
 import (
 	"context"
+	"encoding/binary"
 	"math/bits"
 	"slices"
 
@@ -9,13 +10,29 @@ import (
 )
 
 // Partitioned is a buffer that gives records back by partition, and within each in the order added.
+//
+// At first each record is an item with a pointer of its own. Once partitions hold many, a new item gets
+// room to spare, which its partition's next records fill: there is less to sort, and Drain misses the cache less.
 type Partitioned struct {
 	pages      Pages
 	pointers   list[Pointer]
 	partitions int
-	loose      int // where the last page's pointers start, of those that compact has not seen
-	scratch    memory.Buffer
+	bytes      int64 // of all items
+	tails      memory.Array[tail]
 }
+
+// A tail is the unfilled end of a partition's last item.
+type tail struct {
+	at           Pointer
+	filled, left uint32
+}
+
+const (
+	minRoomy = 128
+	maxRoomy = 4 << 10
+	// spareShare bounds the room left unfilled, as a part of all items.
+	spareShare = 8
+)
 
 // NewPartitioned returns a buffer for at most MaxPartitions.
 func NewPartitioned(task *memory.Task, partitions int) *Partitioned {
@@ -24,68 +41,61 @@ func NewPartitioned(task *memory.Task, partitions int) *Partitioned {
 
 // Add copies a record in, or reports that the task has no room for it.
 func (b *Partitioned) Add(partition int, record []byte) bool {
-	if (!b.pages.Fits(len(record)) || b.pointers.full()) && !b.makeRoom(len(record)) {
-		return false
+	const word = 16
+	if partition >= len(b.tails.Items) || uint(len(record)-1) >= uint(b.tails.Items[partition].left) {
+		return b.addItem(partition, record)
 	}
-	at, item := b.pages.Add(len(record))
-	copy(item, record)
-	b.pointers.items = append(b.pointers.items, Pointer(partition)<<addressBits|at)
+	t := &b.tails.Items[partition]
+	space := b.pages.from(t.at)
+	if len(record) <= word && t.left >= word && cap(record) >= word {
+		*(*[word]byte)(space) = [word]byte(record[:word]) // faster than a call
+	} else {
+		copy(space, record)
+	}
+	n := uint32(len(record))
+	t.at, t.filled, t.left = t.at+Pointer(n), t.filled+n, t.left-n
 	return true
 }
 
-func (b *Partitioned) makeRoom(n int) bool {
-	if !b.pages.Fits(n) {
-		b.compact()
-		if !b.pages.Fits(n) {
-			if !b.pages.Grow(n) {
-				return false
-			}
-			b.loose = len(b.pointers.items)
-		}
+func (b *Partitioned) addItem(partition int, record []byte) bool {
+	size := len(record)
+	if roomy := int(min(b.bytes/int64(spareShare*b.partitions), maxRoomy)); roomy >= max(minRoomy, 2*size) && b.haveTails() {
+		size = roomy - roomy%max(size, 1)
 	}
-	return !b.pointers.full() || b.pointers.grow()
+	if !b.pages.Fits(size) && !b.pages.Grow(size) || b.pointers.full() && !b.pointers.grow() {
+		return false
+	}
+	at, item := b.pages.Add(size)
+	n := copy(item, record)
+	b.pointers.items, b.bytes = append(b.pointers.items, Pointer(partition)<<addressBits|at), b.bytes+int64(size)
+	if b.tails.Items != nil {
+		b.cut(b.tails.Items[partition])
+		b.tails.Items[partition] = tail{at + Pointer(lengthSize+n), uint32(n), uint32(size - n)}
+	}
+	return true
 }
 
-// compact rewrites a full page, while it is in the cache, as one item for each partition.
-// Small records then share a pointer, and Drain misses the cache once for many of them.
-func (b *Partitioned) compact() {
-	const worthwhile = 4 // records for each partition
-	loose := b.pointers.items[b.loose:]
-	if len(loose) < worthwhile*b.partitions {
-		return
+func (b *Partitioned) haveTails() bool {
+	if task := b.pages.task; b.tails.Items == nil && task.Fits(memory.SizeOf[tail](b.partitions)) {
+		b.tails = memory.Make[tail](&task.Records, b.partitions)
+		clear(b.tails.Items)
 	}
-	start := loose[0] & (1<<addressBits - 1)
-	page := b.pages.pages[start.page()].Bytes[start.offset():]
-	used := int(b.pages.next - start)
-	page = page[:used+len(b.pages.free)]
+	return b.tails.Items != nil
+}
 
-	work := &b.pages.task.Work
-	scratch := memory.Make[Pointer](work, len(page)/lengthSize)
-	defer scratch.Free()
-	sorted, _ := b.sort(context.Background(), loose, scratch.Items[:len(loose)])
-	old := work.Ensure(&b.scratch, len(page))
-	copy(old, page[:used])
-
-	// A run's pointer may overwrite one of sorted, but only one that has been read.
-	b.pointers.items, b.pages.next, b.pages.free = b.pointers.items[:b.loose], start, page
-	for len(sorted) > 0 {
-		partition, filled := sorted[0].Partition(), lengthSize
-		for ; len(sorted) > 0 && sorted[0].Partition() == partition; sorted = sorted[1:] {
-			filled += copy(b.pages.free[filled:], itemAt(old, sorted[0].offset()-start.offset()))
-		}
-		at, _ := b.pages.Add(filled - lengthSize)
-		b.pointers.items = append(b.pointers.items, Pointer(partition)<<addressBits|at)
-	}
-	b.loose = len(b.pointers.items)
-	if len(b.pages.free)/(used/len(loose)) < worthwhile*b.partitions {
-		b.pages.free = nil // what would still fit is too little to compact
+// cut shortens an item to what was filled.
+func (b *Partitioned) cut(t tail) {
+	if t.left > 0 {
+		binary.LittleEndian.PutUint32(b.pages.from(t.at-Pointer(lengthSize+t.filled)), t.filled)
 	}
 }
 
 // Drain empties the buffer through write, which gets one or more whole records at a time.
 func (b *Partitioned) Drain(ctx context.Context, write func(partition int, records []byte) error) error {
-	b.scratch.Free()
 	defer b.reset()
+	for _, t := range b.tails.Items {
+		b.cut(t)
+	}
 	if len(b.pointers.items) == 0 {
 		return nil
 	}
@@ -113,7 +123,8 @@ func (b *Partitioned) Drain(ctx context.Context, write func(partition int, recor
 func (b *Partitioned) reset() {
 	b.pointers.reset()
 	b.pages.Reset()
-	b.loose = 0
+	b.tails.Free()
+	b.bytes = 0
 }
 
 // sort is a stable radix sort by partition, from the lowest digit. It returns the array that holds the result.

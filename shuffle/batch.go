@@ -1,0 +1,75 @@
+package shuffle
+
+import (
+	"slices"
+
+	"github.com/sortshuffle/sortshuffle/internal/memory"
+	"github.com/sortshuffle/sortshuffle/internal/record"
+)
+
+const (
+	batchSize  = 64
+	batchBytes = 8 << 10
+	// batchSlack may be read past a batch's end, so that short keys and records move as whole words.
+	batchSlack = 32
+
+	// byEncoding stands for the partition of a key's encoding, which is worked out later.
+	byEncoding = -1
+)
+
+// A batch holds the last few records that a writer has encoded. Hashing bytes straight after
+// storing them stalls the processor, and a loop over many records overlaps their cache misses.
+type batch struct {
+	bytes []byte // each record after room for its header
+	count int
+	items [batchSize]item
+
+	maxCount, maxBytes int
+	work               *memory.Account
+	charged            int
+}
+
+type item struct{ key, keyEnd, end, partition int }
+
+func (b *batch) open(work *memory.Account) {
+	b.bytes = work.Alloc(2 * batchBytes).Bytes
+	b.work, b.charged = work, cap(b.bytes)
+}
+
+// reset empties the batch, for at most that many records.
+func (b *batch) reset(records int64) {
+	b.bytes, b.count = b.bytes[:0], 0
+	b.maxCount, b.maxBytes = int(min(records, batchSize)), batchBytes
+}
+
+// next returns the bytes to which the next record is to be appended.
+func (b *batch) next() []byte { return b.bytes[:len(b.bytes)+record.MaxHeader] }
+
+// add takes what next returned, with a record appended, and reports whether the batch is full.
+func (b *batch) add(partition int, bytes []byte, keyEnd int) bool {
+	b.items[b.count%batchSize] = item{len(b.bytes) + record.MaxHeader, keyEnd, len(bytes), partition}
+	b.bytes = bytes
+	b.count++
+	return b.count == b.maxCount || len(bytes) > b.maxBytes || cap(bytes) < 2*batchBytes
+}
+
+// weigh counts memory that the next record holds outside the batch.
+func (b *batch) weigh(n int64) { b.maxBytes -= int(min(n, batchBytes)) }
+
+func (b *batch) key(i int) []byte { return b.bytes[b.items[i].key:b.items[i].keyEnd] }
+
+// close refuses a record over the limit, which can only be the last, and counts the memory that a large one took.
+func (b *batch) close() error {
+	if b.count > 0 {
+		if err := record.CheckSize(b.bytes[b.items[b.count-1].key:], nil); err != nil {
+			return err
+		}
+	}
+	end := len(b.bytes)
+	b.bytes = slices.Grow(b.bytes, max(batchSlack, 2*batchBytes-end))[:end+batchSlack]
+	if grown := cap(b.bytes) - b.charged; grown > 0 {
+		b.work.Charge(int64(grown))
+		b.charged += grown
+	}
+	return nil
+}
