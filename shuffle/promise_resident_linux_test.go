@@ -108,7 +108,8 @@ var residentChild = newChildProgram("resident", func(args []string) error {
 })
 
 func (c residentCase) run(config shuffle.Config, records int64) error {
-	d := residentDependency{Key: codec.Bytes, Value: codec.Bytes, Partitioner: partitioner.Hash[[]byte](c.partitions)}
+	tasks := cmp.Or(c.tasks, 1)
+	d := residentDependency{Maps: tasks, Key: codec.Bytes, Value: codec.Bytes, Partitioner: partitioner.Hash[[]byte](c.partitions)}
 	if c.adjust != nil {
 		c.adjust(&config, &d)
 	}
@@ -121,11 +122,10 @@ func (c residentCase) run(config shuffle.Config, records int64) error {
 	if err != nil {
 		return err
 	}
-	tasks := cmp.Or(c.tasks, 1)
 	each := records / int64(tasks)
 	statuses, err := h.RunMaps(context.Background(), shuffle.Tasks[[]byte, []byte]{
-		Maps: tasks, Parallelism: tasks,
-		Map: func(_ context.Context, id int, w *shuffle.Writer[[]byte, []byte]) error { return c.write(w, id, each) },
+		Parallelism: tasks,
+		Map:         func(_ context.Context, id int, w *shuffle.Writer[[]byte, []byte]) error { return c.write(w, id, each) },
 	})
 	if err != nil {
 		return err
