@@ -1,0 +1,41 @@
+package remote_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/sortshuffle/sortshuffle/shuffle/remote"
+)
+
+// compare reads a partition locally and remotely by turns, so that both meet the same noise.
+func compare(b *testing.B, c *cluster) {
+	handles := [2]handle{c.local, c.reducer(b, remote.ClientConfig{}, 0)}
+	var spent [2]time.Duration
+	for b.Loop() {
+		for i, h := range handles {
+			start := time.Now()
+			require.NoError(b, h.ReadRaw(b.Context(), c.statuses, 0, 1, func(_, _ []byte) error { return nil }))
+			spent[i] += time.Since(start)
+		}
+	}
+	megabytes := float64(b.N*len(c.statuses)) * float64(c.statuses[0].Bytes) / 1e6
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(megabytes/spent[0].Seconds(), "local-MB/s")
+	b.ReportMetric(megabytes/spent[1].Seconds(), "remote-MB/s")
+	b.ReportMetric(100*spent[0].Seconds()/spent[1].Seconds(), "%-of-local")
+	b.ReportMetric(float64(c.sum(requests))/float64(b.N), "requests/read")
+}
+
+// The records do not compress and are not decoded, which makes the local rate the hardest to match.
+func BenchmarkRead(b *testing.B) {
+	for _, shape := range []struct{ peers, maps, size int }{
+		{1, 16, 8 << 20}, {4, 16, 8 << 20}, {4, 128, 1 << 20}, {4, 1000, 32 << 10}, {1, 1000, 100},
+	} {
+		b.Run(fmt.Sprintf("peers=%d/blocks=%dx%d", shape.peers, shape.maps, shape.size), func(b *testing.B) {
+			compare(b, newCluster(b, shape.peers, shape.maps, shape.size))
+		})
+	}
+}
