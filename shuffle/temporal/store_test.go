@@ -1,0 +1,99 @@
+package temporal
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/sortshuffle/sortshuffle/index"
+	"github.com/sortshuffle/sortshuffle/shuffle"
+)
+
+// A depot is a Store on a machine that runs no tasks. The first attempt that is published wins.
+type depot struct {
+	*machine
+	mu        sync.Mutex
+	published map[int]shuffle.MapStatus
+	removals  int
+}
+
+func newDepot(t *testing.T) *depot {
+	t.Helper()
+	return &depot{machine: newMachine(t, shuffle.Config{Job: "depot"}), published: map[int]shuffle.MapStatus{}}
+}
+
+func (d *depot) Publish(_ context.Context, local *index.Store, status shuffle.MapStatus) (shuffle.MapStatus, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if first, ok := d.published[status.Map]; ok {
+		return first, nil
+	}
+	for _, suffix := range []string{index.DataSuffix, index.IndexSuffix} {
+		if err := copyFile(d.path(status.Map, suffix), local.Path(status.Ref().ID, suffix)); err != nil {
+			return shuffle.MapStatus{}, err
+		}
+	}
+	status.Location = d.server.URL
+	d.published[status.Map] = status
+	return status, nil
+}
+
+func copyFile(to, from string) error {
+	data, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(to, data, 0o600)
+}
+
+func (d *depot) Discard(ctx context.Context, status shuffle.MapStatus) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.published[status.Map].Attempt == status.Attempt {
+		delete(d.published, status.Map)
+	}
+	return d.manager.Store().Discard(ctx, status.Ref())
+}
+
+func (d *depot) Remove(ctx context.Context, shuffleID int) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	clear(d.published)
+	d.removals++
+	return d.manager.Store().Remove(ctx, shuffleID)
+}
+
+func TestPublishedOutputOutlivesItsWorkerButNotTheJob(t *testing.T) {
+	store := newDepot(t)
+	c := newCluster(t, setup{store: store})
+	c.before(0, func() error {
+		assert.Len(t, store.outputs(t), testMaps)
+		assert.Empty(t, c.machines[1].outputs(t))
+		return c.kill(1)
+	})
+	c.succeed(t, Job{Parallelism: 1})
+	assert.Equal(t, once, c.mapped)
+	assert.Empty(t, store.outputs(t))
+}
+
+func TestACorruptPublishedOutputIsDiscardedBeforeItsRerun(t *testing.T) {
+	store := newDepot(t)
+	c := newCluster(t, setup{store: store})
+	c.before(lastPartition, func() error { return store.damage(4) })
+	c.succeed(t, Job{Parallelism: 1})
+	assert.Equal(t, [...]int{1, 1, 1, 1, 2, 1, 1, 1, 1}, c.mapped)
+}
+
+func TestWhatATerminatedJobPublishedDoesNotWin(t *testing.T) {
+	store := newDepot(t)
+	store.published[0] = bigStatus(0, store.server.URL)
+	c := newCluster(t, setup{store: store})
+	assert.Zero(t, c.succeed(t, Job{}).Reruns)
+}
