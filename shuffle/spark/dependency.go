@@ -1,8 +1,12 @@
 package spark
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path"
 	"slices"
 
 	"github.com/sortshuffle/sortshuffle/codec"
@@ -61,9 +65,30 @@ func list(shuffleID int, dirs []string) (ids []index.ID, partitions int, err err
 	if ids = slices.DeleteFunc(ids, func(id index.ID) bool { return id.Shuffle != shuffleID }); len(ids) == 0 {
 		return nil, 0, fmt.Errorf("%w: there is no index in %q", shuffle.ErrMissing, dirs)
 	}
+	if err := checkOrphans(shuffleID, ids, dirs); err != nil {
+		return nil, 0, err
+	}
 	first, err := store.Stat(ids[0], true)
 	if err != nil {
 		return nil, 0, err
 	}
 	return ids, first.Partitions, nil
+}
+
+// checkOrphans refuses a data file that has lost its index, since its rows would be left out unseen.
+func checkOrphans(shuffleID int, indexed []index.ID, dirs []string) error {
+	byMap := func(a, b index.ID) int { return cmp.Compare(a.Map, b.Map) }
+	for _, dir := range dirs {
+		names, err := fs.Glob(os.DirFS(dir), fmt.Sprintf("??/shuffle_%d_*_0.%s", shuffleID, index.DataSuffix))
+		if err != nil {
+			return err
+		}
+		for _, name := range names {
+			id, _, ours := index.ParseName(path.Base(name))
+			if _, found := slices.BinarySearchFunc(indexed, id, byMap); ours && !found {
+				return fmt.Errorf("%w: map %d has a data file in %q, and no index", shuffle.ErrMissing, id.Map, dir)
+			}
+		}
+	}
+	return nil
 }

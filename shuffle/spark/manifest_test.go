@@ -1,0 +1,155 @@
+package spark_test
+
+import (
+	"archive/zip"
+	"encoding/hex"
+	"encoding/json"
+	"flag"
+	"math"
+	"math/big"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/sortshuffle/sortshuffle/partitioner"
+	"github.com/sortshuffle/sortshuffle/shuffle/spark"
+)
+
+// interop/run sets both flags.
+var (
+	bySpark  = flag.String("by-spark", "", "a directory that Spark wrote, to read in place of testdata/spark.zip")
+	forSpark = flag.String("for-spark", "", "a directory in which to leave shuffles for Spark to read")
+)
+
+// A manifest is what one side tells the other of its files. interop/Manifest.java explains the fields.
+type manifest struct {
+	root     string
+	Tables   map[string]*table `json:"tables,omitempty"`
+	Shuffles []exchanged       `json:"shuffles"`
+	JavaKeys []struct {
+		Type, Text            string
+		Partitions, Partition int
+	} `json:"javaKeys,omitempty"`
+}
+
+type table struct {
+	Schema string
+	By     []int
+	Rows   []struct {
+		Fields []*string
+		Hashes []int
+		Hash   int
+	}
+
+	schema spark.Schema
+	rows   []spark.Row // built here, from the text
+}
+
+type exchanged struct {
+	Name           string           `json:"name"`
+	Table          string           `json:"table"`
+	ID             int              `json:"id"`
+	Partitions     int              `json:"partitions"`
+	Codec          spark.Codec      `json:"codec"`
+	Checksum       spark.Checksum   `json:"checksum"`
+	Key            []byte           `json:"key"`
+	StaleChecksums bool             `json:"staleChecksums"`
+	Blocks         []exchangedBlock `json:"blocks"`
+}
+
+type exchangedBlock struct {
+	Map       int    `json:"map"`
+	Partition int    `json:"partition"`
+	Bytes     []byte `json:"bytes"`
+}
+
+// madeBySpark returns what Spark wrote. Unless -by-spark is set, the files are the test's own to damage.
+func madeBySpark(t testing.TB) *manifest {
+	t.Helper()
+	m := &manifest{root: *bySpark}
+	if m.root == "" {
+		archive, err := zip.OpenReader("testdata/spark.zip")
+		require.NoError(t, err)
+		defer archive.Close()
+		m.root = t.TempDir()
+		require.NoError(t, os.CopyFS(m.root, archive))
+	}
+	require.NoError(t, json.Unmarshal(must(os.ReadFile(filepath.Join(m.root, "manifest.json"))), m))
+	for _, table := range m.Tables {
+		table.schema = must(spark.ParseSchema(table.Schema))
+		for _, row := range table.Rows {
+			table.rows = append(table.rows, must(table.schema.Row(table.values(row.Fields)...)))
+		}
+	}
+	return m
+}
+
+const job = "job"
+
+func (m *manifest) dirs(s exchanged, job string) []string {
+	return []string{filepath.Join(m.root, s.Name, "0", job), filepath.Join(m.root, s.Name, "1", job)}
+}
+
+func (t *table) partitioner(partitions int) partitioner.Partitioner[spark.Row] {
+	return must(t.schema.Partitioner(partitions, t.By...))
+}
+
+// byPartition returns the rows' bytes where Spark's hash puts them.
+func (t *table) byPartition(partitions int) map[int][][]byte {
+	rows := map[int][][]byte{}
+	for i, row := range t.rows {
+		partition := floorMod(t.Rows[i].Hash, partitions)
+		rows[partition] = append(rows[partition], row.Bytes())
+	}
+	return rows
+}
+
+func floorMod(hash, n int) int { return int((int64(hash)%int64(n) + int64(n)) % int64(n)) }
+
+func (t *table) values(fields []*string) []any {
+	values := make([]any, len(fields))
+	for i, field := range t.schema.Types() {
+		if fields[i] != nil {
+			values[i] = parseValue(field.Kind, *fields[i])
+		}
+	}
+	return values
+}
+
+// parseValue is the inverse of Tables.text.
+func parseValue(kind spark.Kind, text string) any {
+	switch kind {
+	case spark.Boolean:
+		return must(strconv.ParseBool(text))
+	case spark.Byte:
+		return int8(must(strconv.ParseInt(text, 10, 8)))
+	case spark.Short:
+		return int16(must(strconv.ParseInt(text, 10, 16)))
+	case spark.Int:
+		return int32(must(strconv.ParseInt(text, 10, 32)))
+	case spark.Long:
+		return must(strconv.ParseInt(text, 10, 64))
+	case spark.Float:
+		return math.Float32frombits(uint32(must(strconv.ParseUint(text, 10, 32))))
+	case spark.Double:
+		return math.Float64frombits(must(strconv.ParseUint(text, 10, 64)))
+	case spark.Date, spark.Timestamp:
+		return must(time.Parse(time.RFC3339Nano, text))
+	case spark.Decimal:
+		return decimal(text)
+	case spark.String:
+		return text
+	}
+	return must(hex.DecodeString(text))
+}
+
+func decimal(text string) spark.BigDecimal {
+	whole, fraction, _ := strings.Cut(text, ".")
+	unscaled, _ := new(big.Int).SetString(whole+fraction, 10)
+	return spark.BigDecimal{Unscaled: unscaled, Scale: len(fraction)}
+}
