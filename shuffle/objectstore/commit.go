@@ -3,7 +3,6 @@ package objectstore
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"hash/crc32"
 
@@ -17,10 +16,10 @@ import (
 // and each can be written only once. The last one stands for as long as its data object is whole; after that the
 // next number is open. So discarding deletes no commit, and needs no conditional delete to be free of races.
 type commit struct {
-	Version int `json:"version"`
+	Version uint32 `json:"version"`
 	// Size is that of the data object.
 	Size int64 `json:"size"`
-	// Check is the CRC32C of Status.
+	// Check is the CRC32C of Status, continued from Version, so that a newer commit can be told from a damaged one.
 	Check  uint32          `json:"check"`
 	Status json.RawMessage `json:"status"`
 }
@@ -30,7 +29,7 @@ const version = 1
 func (s *Store) writeCommit(ctx context.Context, number int, status *shuffle.MapStatus, size int64) error {
 	text, err := json.Marshal(status)
 	if err == nil {
-		text, err = json.Marshal(commit{version, size, crc32.Checksum(text, castagnoli), text})
+		text, err = json.Marshal(commit{version, size, crc32.Update(version, castagnoli, text), text})
 	}
 	if err != nil {
 		return err
@@ -74,12 +73,12 @@ func (s *Store) find(ctx context.Context, id index.ID) (_ shuffle.MapStatus, nex
 
 func parseCommit(text []byte, id index.ID) (status shuffle.MapStatus, size int64, err error) {
 	var c commit
-	err = json.Unmarshal(text, &c)
-	if c.Version > version {
-		return status, 0, fmt.Errorf("%w: its commit has version %d, and this release reads up to %d", index.ErrVersion, c.Version, version)
+	sound := json.Unmarshal(text, &c) == nil && crc32.Update(c.Version, castagnoli, c.Status) == c.Check
+	switch {
+	case sound && c.Version > version:
+		err = fmt.Errorf("%w: its commit has version %d, and this release reads up to %d", index.ErrVersion, c.Version, version)
+	case !sound, json.Unmarshal(c.Status, &status) != nil, status.Ref().ID != id:
+		err = fmt.Errorf("%w: its commit is damaged", shuffle.ErrCorrupt)
 	}
-	if errors.Join(err, json.Unmarshal(c.Status, &status)) != nil || crc32.Checksum(c.Status, castagnoli) != c.Check || status.Ref().ID != id {
-		return status, 0, fmt.Errorf("%w: its commit is damaged", shuffle.ErrCorrupt)
-	}
-	return status, c.Size, nil
+	return status, c.Size, err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"math"
 
 	"github.com/sortshuffle/sortshuffle/shuffle"
 )
@@ -13,13 +14,19 @@ import (
 // Fetch implements shuffle.Source, for statuses that Publish or Find returned.
 func (s *Store) Fetch(ctx context.Context, request shuffle.Request) (shuffle.Segments, error) {
 	const minShare = 32 << 10
+	if request.From < 0 || request.From > request.To || request.To > request.Partitions {
+		return nil, fmt.Errorf("partitions %d to %d are not a range within 0 to %d", request.From, request.To, request.Partitions)
+	}
 	for _, status := range request.Outputs {
 		if status.Location != s.config.Location {
 			return nil, &shuffle.FetchError{Status: status, Err: fmt.Errorf("it is not published at %q", s.config.Location)}
 		}
+		if status.Bytes < 0 || status.Bytes > math.MaxInt64-tableSize(request.Partitions) {
+			return nil, &shuffle.FetchError{Status: status, Err: fmt.Errorf("no output has %d bytes", status.Bytes)}
+		}
 	}
 	f := &fetch{store: s, request: request, nextFrom: request.From}
-	f.parallel = min(max(request.Buffer/minShare, 1), s.config.Parallel, max(len(request.Outputs), 1))
+	f.parallel = min(max(request.Buffer/minShare, 1), s.config.Parallel)
 	f.share = max(request.Buffer/f.parallel, minShare)
 	f.ctx, f.cancel = context.WithCancel(ctx)
 	for range f.parallel {

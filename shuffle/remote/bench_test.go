@@ -11,13 +11,14 @@ import (
 )
 
 // compare reads a partition locally and remotely by turns, so that both meet the same noise.
-func compare(b *testing.B, c *cluster) {
+func compare(b *testing.B, c *cluster, read func(handle) error) {
 	handles := [2]handle{c.local, c.reducer(b, remote.ClientConfig{}, 0)}
 	var spent [2]time.Duration
+	before := c.sum(requests)
 	for b.Loop() {
 		for i, h := range handles {
 			start := time.Now()
-			require.NoError(b, h.ReadRaw(b.Context(), c.statuses, 0, 1, func(_, _ []byte) error { return nil }))
+			require.NoError(b, read(h))
 			spent[i] += time.Since(start)
 		}
 	}
@@ -26,16 +27,23 @@ func compare(b *testing.B, c *cluster) {
 	b.ReportMetric(megabytes/spent[0].Seconds(), "local-MB/s")
 	b.ReportMetric(megabytes/spent[1].Seconds(), "remote-MB/s")
 	b.ReportMetric(100*spent[0].Seconds()/spent[1].Seconds(), "%-of-local")
-	b.ReportMetric(float64(c.sum(requests))/float64(b.N), "requests/read")
+	b.ReportMetric(float64(c.sum(requests)-before)/float64(b.N), "requests/read")
 }
 
-// The records do not compress and are not decoded, which makes the local rate the hardest to match.
-func BenchmarkRead(b *testing.B) {
+// The records do not compress and the callback does nothing, which makes the local rate the hardest to match.
+func BenchmarkRemote(b *testing.B) {
+	ignore := func(_, _ []byte) error { return nil }
 	for _, shape := range []struct{ peers, maps, size int }{
-		{1, 16, 8 << 20}, {4, 16, 8 << 20}, {4, 128, 1 << 20}, {4, 1000, 32 << 10}, {1, 1000, 100},
+		{1, 16, 8 << 20}, {4, 128, 1 << 20}, {4, 1000, 32 << 10}, {1, 1000, 100},
 	} {
 		b.Run(fmt.Sprintf("peers=%d/blocks=%dx%d", shape.peers, shape.maps, shape.size), func(b *testing.B) {
-			compare(b, newCluster(b, shape.peers, shape.maps, shape.size))
+			c := newCluster(b, shape.peers, shape.maps, shape.size)
+			b.Run("Read", func(b *testing.B) {
+				compare(b, c, func(h handle) error { return h.Read(b.Context(), c.statuses, 0, 1, ignore) })
+			})
+			b.Run("ReadRaw", func(b *testing.B) {
+				compare(b, c, func(h handle) error { return h.ReadRaw(b.Context(), c.statuses, 0, 1, ignore) })
+			})
 		})
 	}
 }
