@@ -22,6 +22,7 @@ type question struct {
 	Read                       readWay
 	GroupFields                int
 	GobValues, GobAccumulators bool
+	Encrypted                  bool // which changes the digest
 }
 
 type (
@@ -61,7 +62,7 @@ func drawQuestion(rng *rand.Rand, composite bool) question {
 		Fold:       oneOf(rng, noFold, noFold, noFold, combineBothSides, aggregateBothSides, aggregateReduceSide),
 		Order:      oneOf(rng, noOrder, noOrder, naturalOrder, userOrder),
 		Read:       oneOf(rng, readCallback, readPull, readGroups),
-		GobValues:  rng.IntN(4) == 0, GobAccumulators: rng.IntN(4) == 0,
+		GobValues:  rng.IntN(4) == 0, GobAccumulators: rng.IntN(4) == 0, Encrypted: rng.IntN(3) == 0,
 	}
 	if composite && q.Order != userOrder {
 		q.GroupFields = rng.IntN(2)
@@ -166,10 +167,11 @@ var compositeKeys = keyKind[compositeKey]{
 
 // A tuning is all that must not change the answer.
 type tuning struct {
-	MemoryLimit, SpillRecords            int64
-	BypassThreshold, Dirs, Parallelism   int
-	Compression                          codec.Compression
-	NoKernelCopy, NoFastMerge, Encrypted bool
+	MemoryLimit, SpillRecords          int64
+	BypassThreshold, Dirs, Parallelism int
+	Compression                        codec.Compression
+	NoKernelCopy, NoFastMerge          bool
+	TypedPartitioner, SomeRaw          bool
 }
 
 func drawTuning(rng *rand.Rand, records int) tuning {
@@ -180,11 +182,12 @@ func drawTuning(rng *rand.Rand, records int) tuning {
 		Dirs:            oneOf(rng, 1, 1, 3),
 		Parallelism:     oneOf(rng, 1, 1, 2, 5),
 		Compression:     oneOf(rng, nil, codec.LZ4, codec.Snappy, codec.Zstd, codec.None),
-		NoKernelCopy:    rng.IntN(3) == 0, NoFastMerge: rng.IntN(3) == 0, Encrypted: rng.IntN(3) == 0,
+		NoKernelCopy:    rng.IntN(3) == 0, NoFastMerge: rng.IntN(3) == 0,
+		TypedPartitioner: rng.IntN(3) == 0, SomeRaw: rng.IntN(3) == 0,
 	}
 }
 
-func (u tuning) config(t *testing.T) shuffle.Config {
+func (u tuning) config(t *testing.T, encrypted bool) shuffle.Config {
 	c := shuffle.Config{
 		MemoryLimit: u.MemoryLimit, SpillRecords: u.SpillRecords, BypassThreshold: u.BypassThreshold,
 		NoKernelCopy: u.NoKernelCopy, NoFastMerge: u.NoFastMerge,
@@ -192,7 +195,7 @@ func (u tuning) config(t *testing.T) shuffle.Config {
 	for range u.Dirs {
 		c.Dirs = append(c.Dirs, t.TempDir())
 	}
-	if u.Encrypted {
+	if encrypted {
 		c.EncryptionKey = []byte("sixteen byte key")
 	}
 	return c

@@ -43,8 +43,10 @@ func TestEveryTuningGivesThePlainModelsAnswer(t *testing.T) {
 // A model holds a question's input, and answers it in memory.
 type model[K comparable] struct {
 	question
-	keys   keyKind[K]
-	inputs [][]modelRecord[K]
+	keys      keyKind[K]
+	encode    func(K) []byte
+	partition func(K) int
+	inputs    [][]modelRecord[K]
 }
 
 type modelRecord[K any] struct {
@@ -71,12 +73,16 @@ func newModel[K comparable](t *testing.T, rng *rand.Rand, keys keyKind[K]) *mode
 		require.NoError(t, err)
 	}
 	hash := partitioner.Hash[K](m.Partitions)
+	m.encode = func(key K) []byte {
+		encoded, _ := serializer.Append(nil, key)
+		return encoded
+	}
+	m.partition = func(key K) int { return hash.Partition(key, leading(m.encode(key))) }
 	for _, texts := range drawInputs(rng, m.question) {
 		input := make([]modelRecord[K], len(texts))
 		for i, text := range texts {
 			key := keys.make(text.Key, rng)
-			encoded, _ := serializer.Append(nil, key)
-			input[i] = modelRecord[K]{key: key, value: text.Value, partition: hash.Partition(key, leading(encoded))}
+			input[i] = modelRecord[K]{key: key, value: text.Value, partition: m.partition(key)}
 		}
 		m.inputs = append(m.inputs, input)
 	}
@@ -152,10 +158,13 @@ func (m *model[K]) check(t *testing.T, rng *rand.Rand) {
 }
 
 func (m *model[K]) run(t *testing.T, rng *rand.Rand, tuning tuning) []shuffle.MapStatus {
-	manager := newManager(t, tuning.config(t))
+	manager := newManager(t, tuning.config(t, m.Encrypted))
 	d := shuffle.Dependency[K, payload]{
-		Key: m.keys.serializer, Value: gobIf[payload](m.GobValues), Partitioner: partitioner.Hash[K](m.Partitions),
+		Maps: m.Maps, Key: m.keys.serializer, Value: gobIf[payload](m.GobValues), Partitioner: partitioner.Hash[K](m.Partitions),
 		Compression: tuning.Compression, Sorted: m.Order == naturalOrder, GroupFields: m.GroupFields,
+	}
+	if tuning.TypedPartitioner {
+		d.Partitioner = partitioner.Func("the same", m.Partitions, m.partition)
 	}
 	if m.Order == userOrder {
 		d.Compare = m.keys.coarse
@@ -197,19 +206,28 @@ type modelHandle[K, A any] interface {
 	ReadGroups(ctx context.Context, statuses []shuffle.MapStatus, from, to int, f func(K, shuffle.Group[K, A]) error) error
 }
 
+// write passes every value in the same buffer.
+func (m *model[K]) write(w *shuffle.Writer[K, payload], input []modelRecord[K], someRaw bool) (err error) {
+	var value payload
+	values := codec.Struct[payload]()
+	for i := 0; i < len(input) && err == nil; i++ {
+		r := input[i]
+		if value.Body = append(value.Body[:0], r.value...); someRaw && i%3 == 0 {
+			encoded, _ := values.Append(nil, value)
+			err = w.WriteRaw(r.partition, m.encode(r.key), encoded)
+		} else {
+			err = w.Write(r.key, value)
+		}
+	}
+	return err
+}
+
 // exercise writes the model's inputs, and reads them back in ranges that cover all partitions.
 func exercise[K comparable, A any](t *testing.T, rng *rand.Rand, m *model[K], tuning tuning, h modelHandle[K, A], text func(A) string) []shuffle.MapStatus {
 	statuses, err := h.RunMaps(t.Context(), shuffle.Tasks[K, payload]{
-		Maps: len(m.inputs), Parallelism: tuning.Parallelism,
+		Parallelism: tuning.Parallelism,
 		Map: func(_ context.Context, id int, w *shuffle.Writer[K, payload]) error {
-			var reused []byte
-			for _, r := range m.inputs[id] {
-				reused = append(reused[:0], r.value...)
-				if err := w.Write(r.key, payload{reused}); err != nil {
-					return err
-				}
-			}
-			return nil
+			return m.write(w, m.inputs[id], tuning.SomeRaw && !m.GobValues)
 		},
 	})
 	require.NoError(t, err)
