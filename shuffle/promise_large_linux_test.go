@@ -1,0 +1,18 @@
+//go:build large
+
+package shuffle_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestLargeShuffleStaysWithinThePromisedResidentSize(t *testing.T) {
+	const budgetMiB = 32
+	for _, c := range residentCases {
+		t.Run(c.name, func(t *testing.T) {
+			assert.LessOrEqual(t, c.peak(t, budgetMiB, 25*budgetMiB), c.bound(budgetMiB))
+		})
+	}
+}

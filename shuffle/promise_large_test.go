@@ -1,0 +1,82 @@
+//go:build large
+
+package shuffle_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/rand/v2"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sortshuffle/sortshuffle/codec"
+	"github.com/sortshuffle/sortshuffle/index"
+	"github.com/sortshuffle/sortshuffle/merge"
+	"github.com/sortshuffle/sortshuffle/shuffle"
+)
+
+func TestLargeJobsSurviveHundredsOfKills(t *testing.T) { surviveKills(t, 500) }
+
+func TestLargeNumberOfCyclesLeavesAManagerFlat(t *testing.T) {
+	t.Run("private", func(t *testing.T) { requireFlatCycles(t, "", 100_000) })
+	t.Run("job", func(t *testing.T) { requireFlatCycles(t, "job", 2000) })
+}
+
+func TestLargePartitionPast2GiBInAFilePast4GiBHasRightLengths(t *testing.T) {
+	const each = 2100 // records of 1 MiB in each of the first two partitions
+	m, d := newManager(t, shuffle.Config{}), pairs(3)
+	d.Compression = codec.None
+	h := register(t, m, d)
+	w, value := openWriter(t, h, 0, nil), make([]byte, 1<<20)
+	for i := range uint64(2*each + 1) {
+		binary.BigEndian.PutUint64(value, i)
+		require.NoError(t, w.WriteRaw(int(i%2+i/(2*each)*2), nil, value))
+	}
+	status, err := w.Commit()
+	require.NoError(t, err)
+	assert.NotEqual(t, merge.Direct, w.Metrics().Merge)
+	info, err := os.Stat(m.Store().Path(index.ID{}, index.DataSuffix))
+	require.NoError(t, err)
+	assert.Equal(t, info.Size(), status.Bytes)
+	assert.Greater(t, status.Bytes, int64(4<<30))
+	assert.Greater(t, status.Sizes.Of(1), int64(each<<20))
+
+	for partition, want := range [][2]uint64{{0, 2 * each}, {1, 2*each + 1}, {2 * each, 2*each + 2}} {
+		next := want[0]
+		require.NoError(t, h.ReadRaw(t.Context(), []shuffle.MapStatus{status}, partition, partition+1, func(_, got []byte) error {
+			binary.BigEndian.PutUint64(value, next)
+			require.True(t, bytes.Equal(value, got), "record %d", next)
+			next += 2
+			return nil
+		}))
+		assert.Equal(t, want[1], next)
+	}
+}
+
+func TestLargestRecordRoundTripsUnderTheSmallestBudgetAndOneByteMoreIsRefused(t *testing.T) {
+	random := make([]byte, shuffle.MaxRecordSize)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(random)
+	largest := string(random)
+	forEachWriterRecipe(t, func(t *testing.T, recipe writerRecipe) {
+		c, d := recipe.apply(shuffle.Config{MemoryLimit: shuffle.MinMemoryLimit, EncryptionKey: rigKey}, 2)
+		d.Sorted = true
+		records := []pair{{Key: "a", Value: "small"}, {Key: "b", Value: largest[1:]}, {Key: "c", Value: "small"}}
+		if recipe.gob { // which adds bytes of its own
+			records[1].Value = largest[:256<<20]
+		}
+		h := register(t, newManager(t, c), d)
+		requireSameRecords(t, records, readAll(t, h, writeMap(t, h, 0, records)))
+		assert.ErrorContains(t, openWriter(t, h, 1, nil).Write("b", largest), "512 MiB")
+	})
+}
+
+func TestLargestPartitionCountWorksUnderTheSmallestBudget(t *testing.T) {
+	d, records := pairs(shuffle.MaxPartitions), numbered("v", 100_000, 100_000)
+	m := newManager(t, shuffle.Config{MemoryLimit: shuffle.MinMemoryLimit})
+	h := register(t, m, d)
+	requireSameRecords(t, rightAnswer(d, records), readAll(t, h, writeMap(t, h, 0, records)))
+	assert.LessOrEqual(t, m.Stats().MemoryPeak, int64(shuffle.MinMemoryLimit))
+}
