@@ -34,12 +34,9 @@ func (p *Progress) Start(label string, total int64) {
 
 // Add counts steps as done.
 func (p *Progress) Add(steps int64) {
-	if p.width == 0 {
-		return
-	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.done += steps; time.Now().After(p.due) {
+	if p.done += steps; p.width > 0 && p.total > 0 && time.Now().After(p.due) {
 		p.due, p.drawn = time.Now().Add(redrawEvery), true
 		fmt.Fprint(p.w, "\r", p.line())
 	}
@@ -47,7 +44,7 @@ func (p *Progress) Add(steps int64) {
 
 // line leaves the last column free, since some terminals wrap when it is filled.
 func (p *Progress) line() string {
-	part := min(float64(p.done)/float64(max(p.total, 1)), 1)
+	part := min(float64(p.done)/float64(p.total), 1)
 	room := min(max(p.width-len(p.label)-len(" [] 100% "), 0), 40)
 	line := fmt.Sprintf("%s [%-*s] %3d%%", p.label, room, strings.Repeat("=", int(part*float64(room))), int(100*part))
 	return fmt.Sprintf("%-*.*s", p.width-1, p.width-1, line)
