@@ -3,26 +3,25 @@ package codec
 import (
 	"slices"
 
-	"github.com/golang/snappy"
 	"github.com/klauspost/compress/s2"
 )
 
+// snappyCompression writes standard Snappy blocks through s2, which makes them smaller and reads them faster.
 type snappyCompression struct{}
 
 func (snappyCompression) Name() string                         { return "snappy" }
 func (c snappyCompression) NewCompressor() (Compressor, error) { return c, nil }
 
 func (snappyCompression) Compress(dst, src []byte) ([]byte, error) {
-	bound := snappy.MaxEncodedLen(len(src))
+	bound := s2.MaxEncodedLen(len(src))
 	if bound < 0 {
-		return dst, snappy.ErrTooLarge
+		return dst, s2.ErrTooLarge
 	}
 	dst = slices.Grow(dst, bound)
-	block := snappy.Encode(dst[len(dst):len(dst)+bound], src)
+	block := s2.EncodeSnappy(dst[len(dst):len(dst)+bound], src)
 	return dst[:len(dst)+len(block)], nil
 }
 
-// Decompress uses s2, which reads Snappy faster.
 func (snappyCompression) Decompress(dst, src []byte) error {
 	n, err := s2.DecodedLen(src)
 	if err != nil {

@@ -173,7 +173,7 @@ func (o *Output) Scan(from, to int) (s Scan, err error) {
 	if s.Start, err = s.seek(from); err != nil {
 		return s, err
 	}
-	if s.offset = s.Start; s.Start < 0 || s.Start > s.End || s.End > o.Bytes || from == 0 && s.Start != 0 {
+	if s.offset = s.Start; s.Start < 0 || s.Start > s.End || s.End > o.Bytes || from == 0 && s.Start != 0 || to == o.Partitions && s.End != o.Bytes {
 		return s, s.disorder()
 	}
 	return s, nil

@@ -12,7 +12,7 @@ import (
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 )
 
-const writeBuffer = 16 * pageSize
+const writeBuffer = 8 * pageSize
 
 // A Checksum asks for a third file beside an output, with a big-endian int64 sum of each segment's stored bytes.
 type Checksum struct {

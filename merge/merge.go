@@ -65,15 +65,41 @@ func Narrow(t *spill.Task, runs []*spill.Run, o Options) ([]*spill.Run, error) {
 		if at+n > len(runs) {
 			at = 0
 		}
-		merged, _, err := pass(t, runs[at:at+n], spill.AnyDir, o)
-		if err != nil {
+		var err error
+		if runs, err = replace(t, runs, at, at+n, o); err != nil {
 			return nil, err
 		}
-		if err := merged.Park(); err != nil {
-			return nil, err
-		}
-		runs = slices.Replace(runs, at, at+n, merged)
 	}
+}
+
+// Tier bounds the runs of a task that keeps spilling, and so their bookkeeping, by the logarithm of their number.
+// Where a level has twice as many as a pass can take, it makes a pass that the final merge would need anyway.
+func Tier(t *spill.Task, runs []*spill.Run, o Options) (_ []*spill.Run, err error) {
+	for end := len(runs); end > 0; {
+		start := end - 1
+		for start > 0 && runs[start-1].Level == runs[start].Level {
+			start--
+		}
+		n := o.fanIn(t, runs[start:end])
+		if end-start < 2*n {
+			break
+		}
+		if runs, err = replace(t, runs, start, start+n, o); err != nil {
+			return nil, err
+		}
+		end = start + 1
+	}
+	return runs, nil
+}
+
+// replace merges runs[start:end] into one, which takes their place.
+func replace(t *spill.Task, runs []*spill.Run, start, end int, o Options) ([]*spill.Run, error) {
+	merged, _, err := pass(t, runs[start:end], spill.AnyDir, o)
+	if err != nil {
+		return nil, err
+	}
+	merged.Level = runs[start].Level + 1
+	return slices.Replace(runs, start, end, merged), merged.Park()
 }
 
 func (o Options) fanIn(t *spill.Task, runs []*spill.Run) int {

@@ -2,7 +2,6 @@ package merge
 
 import (
 	"bytes"
-	"encoding/binary"
 	"io"
 	"math"
 
@@ -35,11 +34,14 @@ type Tree struct {
 	losers  []int
 	winner  int
 	started bool
+	shared  []byte // what all keys so far start with, and so prefixes skip
+
+	sharedSpace [256]byte
 }
 
 // A head is a cursor and its current record.
 type head struct {
-	prefix     uint64 // of key, which settles most comparisons; the highest once done
+	prefix     uint64 // of key past shared, which settles most comparisons; the highest once done
 	key, value []byte
 	done       bool
 	cursor     record.Cursor
@@ -84,6 +86,7 @@ func (t *Tree) start() error {
 	if len(t.heads) == 0 {
 		return io.EOF
 	}
+	t.shared = nil
 	for i := range t.heads {
 		if err := t.advance(i); err != nil {
 			return err
@@ -147,19 +150,22 @@ func (t *Tree) advance(i int) (err error) {
 	if t.keys != nil {
 		return t.keys.Set(i, h.key)
 	}
-	h.prefix = Prefix(h.key)
+	if n := len(t.shared); t.shared == nil || n > 0 && !bytes.HasPrefix(h.key, t.shared) {
+		t.share(h.key)
+	}
+	h.prefix = Prefix(h.key[len(t.shared):])
 	return nil
 }
 
-// Prefix returns a key's first eight bytes, padded with zeros, as a number that sorts as they do.
-func Prefix(key []byte) uint64 {
-	switch n := len(key); {
-	case n >= 8:
-		return binary.BigEndian.Uint64(key)
-	case n >= 4:
-		return uint64(binary.BigEndian.Uint32(key))<<32 | uint64(binary.BigEndian.Uint32(key[n-4:]))<<(64-8*n)
-	case n > 0:
-		return uint64(key[0])<<56 | uint64(key[n/2])<<(56-8*(n/2)) | uint64(key[n-1])<<(64-8*n)
+// share cuts what keys share down to what a new one has too, and takes the prefixes anew.
+func (t *Tree) share(key []byte) {
+	if t.shared == nil {
+		t.shared = t.sharedSpace[:copy(t.sharedSpace[:], key)]
 	}
-	return 0
+	t.shared = t.shared[:SharedLength(t.shared, key)]
+	for i := range t.heads {
+		if h := &t.heads[i]; !h.done && len(h.key) >= len(t.shared) {
+			h.prefix = Prefix(h.key[len(t.shared):])
+		}
+	}
 }

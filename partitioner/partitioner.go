@@ -30,8 +30,8 @@ type Partitioner[K any] interface {
 // ByEncoding is a [Partitioner] that needs only a key's encoding.
 // Writers then partition records in batches, and combined keys only once, which is faster.
 type ByEncoding interface {
-	// PartitionEncoded returns what Partition does.
-	PartitionEncoded(encoded []byte) int
+	// ByEncoding returns Partition without its first parameter.
+	ByEncoding() func(encoded []byte) int
 }
 
 // identity is the part of a Partitioner that does not look at keys.
@@ -46,20 +46,23 @@ func (id *identity) Fingerprint() string { return id.fingerprint }
 // Hash returns a partitioner that spreads keys over n partitions by the XXH3 hash of their encoding.
 // A key's partition is the same on every machine and in every release.
 func Hash[K any](n int) Partitioner[K] {
-	return &hashed[K]{hash{identity{n, fmt.Sprintf("hash(xxh3, %d)", n)}}}
+	return &byEncoding[K]{identity{n, fmt.Sprintf("hash(xxh3, %d)", n)}, hashInto(n)}
 }
 
-type (
-	hash          struct{ identity }
-	hashed[K any] struct{ hash }
-)
-
-func (h *hashed[K]) Partition(_ K, encoded []byte) int { return h.PartitionEncoded(encoded) }
-
-func (h *hash) PartitionEncoded(encoded []byte) int {
-	partition, _ := bits.Mul64(xxh3.Hash(encoded), uint64(h.partitions))
-	return int(partition)
+func hashInto(n int) func([]byte) int {
+	return func(encoded []byte) int {
+		partition, _ := bits.Mul64(xxh3.Hash(encoded), uint64(n))
+		return int(partition)
+	}
 }
+
+type byEncoding[K any] struct {
+	identity
+	partition func(encoded []byte) int
+}
+
+func (p *byEncoding[K]) Partition(_ K, encoded []byte) int { return p.partition(encoded) }
+func (p *byEncoding[K]) ByEncoding() func([]byte) int      { return p.partition }
 
 // Func returns a partitioner that calls f, which must return a number from 0 to n-1 and keep the promises of
 // [Partitioner]. The name stands for f in the fingerprint: change it when f changes.

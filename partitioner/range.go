@@ -50,11 +50,11 @@ func Range[K any](key codec.Serializer[K], bounds Bounds) (Partitioner[K], error
 	if err := checkAscending(bounds.Keys, bytes.Compare); err != nil {
 		return nil, err
 	}
-	r := &byteRanges[K]{identity: bounds.identify("range")}
+	r := new(byteRanges)
 	for _, bound := range bounds.Keys {
 		r.bounds, r.prefixes = append(r.bounds, bytes.Clone(bound)), append(r.prefixes, prefix(bound))
 	}
-	return r, nil
+	return &byEncoding[K]{bounds.identify("range"), r.partition}, nil
 }
 
 // RangeFunc is like [Range], but in the order of compare, which must be safe for concurrent use. The name stands
@@ -128,15 +128,12 @@ func (r *funcRanges[K]) Partition(key K, _ []byte) int {
 
 // byteRanges looks only at the encoding. So a group's leading fields, which sort just before all its keys,
 // stand for the whole group.
-type byteRanges[K any] struct {
-	identity
+type byteRanges struct {
 	bounds   [][]byte
 	prefixes []uint64 // of the bounds
 }
 
-func (r *byteRanges[K]) Partition(_ K, encoded []byte) int { return r.PartitionEncoded(encoded) }
-
-func (r *byteRanges[K]) PartitionEncoded(encoded []byte) int {
+func (r *byteRanges) partition(encoded []byte) int {
 	p := prefix(encoded)
 	end := countUpTo(r.prefixes, p)
 	if end == 0 || r.prefixes[end-1] != p {

@@ -17,18 +17,22 @@ type base struct {
 
 func newBase(t *mapTask) *base { return &base{t, packed.NewKeyed(t.Memory, nil)} }
 
-func (b *base) add(partition int, record []byte) (bool, error) {
-	var key [4]byte
-	binary.BigEndian.PutUint32(key[:], uint32(partition))
-	return b.records.Add(key[:], record), nil
+func (b *base) add(bytes []byte, items []item) (int, error) {
+	for i := range items {
+		var key [4]byte
+		binary.BigEndian.PutUint32(key[:], uint32(items[i].partition))
+		if !b.records.Add(key[:], items[i].record(bytes)) {
+			return i, nil
+		}
+	}
+	return len(items), nil
 }
 
 func (b *base) drain(w *spill.Writer) error {
 	defer b.records.Reset()
-	if err := b.records.Sort(b.t.Ctx, b.t.Memory.Cores()); err != nil {
-		return err
-	}
-	return record.Each(b.records, func(partition, framed []byte) error {
-		return b.t.put(w.Sealer, int(binary.BigEndian.Uint32(partition)), framed)
+	return b.records.Sort(b.t.Ctx, 1, func(_ int, sorted record.Cursor) error {
+		return record.Each(sorted, func(partition, framed []byte) error {
+			return b.t.put(w.Sealer, int(binary.BigEndian.Uint32(partition)), framed)
+		})
 	})
 }

@@ -29,7 +29,10 @@ type batch struct {
 	charged            int
 }
 
+// An item is where a record lies in a batch. Once framed, its header starts at key.
 type item struct{ key, keyEnd, end, partition int }
+
+func (it *item) record(bytes []byte) []byte { return bytes[it.key:it.end] }
 
 func (b *batch) open(work *memory.Account) {
 	b.bytes = work.Alloc(2 * batchBytes).Bytes
@@ -47,7 +50,8 @@ func (b *batch) next() []byte { return b.bytes[:len(b.bytes)+record.MaxHeader] }
 
 // add takes what next returned, with a record appended, and reports whether the batch is full.
 func (b *batch) add(partition int, bytes []byte, keyEnd int) bool {
-	b.items[b.count%batchSize] = item{len(b.bytes) + record.MaxHeader, keyEnd, len(bytes), partition}
+	it := &b.items[uint(b.count)%batchSize] // set field by field, since copying a literal stalls
+	it.key, it.keyEnd, it.end, it.partition = len(b.bytes)+record.MaxHeader, keyEnd, len(bytes), partition
 	b.bytes = bytes
 	b.count++
 	return b.count == b.maxCount || len(bytes) > b.maxBytes || cap(bytes) < 2*batchBytes

@@ -3,6 +3,7 @@ package shuffle
 import (
 	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
+	"github.com/sortshuffle/sortshuffle/sorter/packed"
 	"github.com/sortshuffle/sortshuffle/spill"
 )
 
@@ -11,6 +12,7 @@ import (
 type bypass struct {
 	t       *mapTask
 	buckets []bucket
+	held    packed.Pages  // sealed blocks
 	size    int           // that a bucket grows to
 	sealer  *block.Sealer // from the first record of a batch to its drain
 }
@@ -18,7 +20,7 @@ type bypass struct {
 type bucket struct {
 	open   []byte // in buffer
 	buffer memory.Buffer
-	sealed []memory.Buffer
+	sealed []packed.Pointer
 }
 
 const (
@@ -29,16 +31,19 @@ const (
 
 func newBypass(t *mapTask) *bypass {
 	t.Memory.Work.Charge(memory.SizeOf[bucket](t.partitions))
-	return &bypass{t: t, buckets: make([]bucket, t.partitions)}
+	return &bypass{t: t, buckets: make([]bucket, t.partitions), held: packed.NewPages(t.Memory)}
 }
 
-func (b *bypass) add(partition int, record []byte) (bool, error) {
-	bucket := &b.buckets[partition]
-	if len(record) > cap(bucket.open)-len(bucket.open) {
-		return b.addToFull(partition, record)
+func (b *bypass) add(bytes []byte, items []item) (int, error) {
+	for i := range items {
+		bucket, record := &b.buckets[items[i].partition], items[i].record(bytes)
+		if len(record) <= cap(bucket.open)-len(bucket.open) {
+			bucket.open = append(bucket.open, record...)
+		} else if added, err := b.addToFull(items[i].partition, record); !added {
+			return i, err
+		}
 	}
-	bucket.open = append(bucket.open, record...)
-	return true, nil
+	return len(items), nil
 }
 
 func (b *bypass) addToFull(partition int, record []byte) (_ bool, err error) {
@@ -80,11 +85,14 @@ func (b *bypass) seal(partition int, records []byte) error {
 	return b.t.put(b.sealer, partition, records)
 }
 
-// hold keeps a sealed block. It takes no more room than its bucket had.
+// hold keeps a sealed block, for which addToFull has seen room.
 func (b *bypass) hold(partition int, sealed []byte) error {
-	held := b.t.Memory.Records.Alloc(len(sealed))
-	held.Bytes = append(held.Bytes[:0], sealed...)
-	b.buckets[partition].sealed = append(b.buckets[partition].sealed, held)
+	if !b.held.Fits(len(sealed)) {
+		b.held.Force(len(sealed))
+	}
+	at, item := b.held.Add(len(sealed))
+	copy(item, sealed)
+	b.buckets[partition].sealed = append(b.buckets[partition].sealed, at)
 	return nil
 }
 
@@ -105,13 +113,13 @@ func (b *bypass) drain(w *spill.Writer) error {
 	}
 	b.sealer.Close()
 	b.sealer = nil
+	defer b.held.Reset()
 	for partition := range b.buckets {
 		bucket := &b.buckets[partition]
-		for i := range bucket.sealed {
-			if err := w.WriteStored(partition, bucket.sealed[i].Bytes); err != nil {
+		for _, at := range bucket.sealed {
+			if err := w.WriteStored(partition, b.held.Item(at)); err != nil {
 				return err
 			}
-			bucket.sealed[i].Free()
 		}
 		bucket.sealed = bucket.sealed[:0]
 	}

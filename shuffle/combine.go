@@ -73,8 +73,7 @@ func (c *combining[V, A]) drain(w *spill.Writer) error {
 	if c.scale != nil {
 		defer c.scale.reset(c.t.Memory)
 	}
-	sort := packed.Sort{Ctx: c.t.Ctx, Cores: c.t.Memory.Cores()}
-	return c.table.drain(sort, c.t.partition, func(partition int, key []byte, acc A) (err error) {
+	return c.table.drain(packed.Sort{Ctx: c.t.Ctx}, c.t.partition, func(partition int, key []byte, acc A) (err error) {
 		if c.buf, err = c.stages.value.Append(c.buf[:0], acc); err != nil {
 			return fmt.Errorf("encoding a combined value: %w", err)
 		}

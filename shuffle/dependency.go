@@ -102,8 +102,8 @@ type keying[K any] struct {
 
 // encodedKeying is the part of keying that needs no types.
 type encodedKeying struct {
-	leading    func(encoded []byte) []byte // nil unless groups are by leading fields
-	byEncoding partitioner.ByEncoding      // nil if the partitioner needs typed keys
+	leading   func(encoded []byte) []byte // nil unless groups are by leading fields
+	partition func(encoded []byte) int    // nil if the partitioner needs typed keys
 }
 
 // group returns the part of an encoded key that is partitioned and grouped by.
@@ -117,7 +117,6 @@ func (k *encodedKeying) group(encoded []byte) []byte {
 // check refuses a dependency that could not give right answers.
 func (d *Dependency[K, V]) check() (k keying[K], err error) {
 	k = keying[K]{partitioner: d.Partitioner, compare: d.Compare}
-	k.byEncoding, _ = d.Partitioner.(partitioner.ByEncoding)
 	if k.serializer, err = d.Key.Key(); err != nil {
 		return k, fmt.Errorf("Dependency.Key: %w", err)
 	}
@@ -141,6 +140,12 @@ func (d *Dependency[K, V]) check() (k keying[K], err error) {
 	case d.GroupFields > 0:
 		if k.leading, err = k.serializer.Leading(d.GroupFields); err != nil {
 			err = fmt.Errorf("Dependency.GroupFields: %w", err)
+		}
+	}
+	if p, ok := d.Partitioner.(partitioner.ByEncoding); ok {
+		k.partition = p.ByEncoding()
+		if leading, whole := k.leading, k.partition; leading != nil {
+			k.partition = func(encoded []byte) int { return whole(leading(encoded)) }
 		}
 	}
 	return k, err

@@ -62,7 +62,7 @@ func (e *exporter) put(w *block.Sealer, partition int, key, value []byte) (err e
 	} else {
 		hash = xxh3.HashSeed(key, hash)
 	}
-	e.t.tally(partition, len(framed), hash)
+	tally(&e.t.totals, partition, len(framed), hash)
 	return w.Write(partition, framed)
 }
 

@@ -3,16 +3,14 @@ package shuffle
 import (
 	"fmt"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/spill"
 )
 
 // A recordBuffer is how one of the three writers holds records that are not combined.
 type recordBuffer interface {
-	// add takes a framed record, or reports false if the task has no room for it.
-	add(partition int, record []byte) (bool, error)
+	// add takes framed records while the task has room, and returns how many.
+	add(bytes []byte, items []item) (int, error)
 	drain(w *spill.Writer) error
 }
 
@@ -32,49 +30,58 @@ func newFraming(t *mapTask) *framing {
 	return &framing{newBase(t), t}
 }
 
-func (f *framing) take(b *batch) (err error) {
-	t, layout := f.t, f.t.Format.Layout
-	var framed [batchSize][]byte
-	for i := range b.items[:b.count] {
-		item := &b.items[i]
-		if item.partition, err = t.partition(item.partition, b.key(i)); err != nil {
-			return err
-		}
-		if layout == record.Sized && item.end > item.keyEnd {
-			return fmt.Errorf("format %s stores keys alone, and a record has a value", t.shuffle.schema.Compression)
-		}
-		framed[i] = layout.Frame(b.bytes[item.key-record.MaxHeader:item.end], item.keyEnd-item.key)
+func (f *framing) take(b *batch) error {
+	t, items := f.t, b.items[:b.count]
+	if err := f.frame(b.bytes, items); err != nil {
+		return err
 	}
-	for i, record := range framed[:b.count] {
-		partition := b.items[i].partition
-		if t.export == nil {
-			t.tally(partition, len(record), xxh3.Hash(record))
-		}
-		added, err := f.add(partition, record)
-		if added {
-			t.buffered++
-		} else if err == nil {
-			err = f.addAfterSpill(partition, record)
+	if t.export == nil {
+		tallyAll(&t.totals, b.bytes, items)
+	}
+	for {
+		n, err := f.add(b.bytes, items)
+		t.buffered += int64(n)
+		switch items = items[n:]; {
+		case err != nil || len(items) == 0:
+			return err
+		case t.buffered > 0:
+			err = t.spill(false)
+		default: // the record is larger than the task's share, and spills alone
+			alone := items[0]
+			items = items[1:]
+			err = t.spillWith(false, func(w *spill.Writer) error {
+				if err := f.drain(w); err != nil { // it may hold memory, though no record
+					return err
+				}
+				return t.put(w.Sealer, alone.partition, alone.record(b.bytes))
+			})
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return nil
 }
 
-func (f *framing) addAfterSpill(partition int, record []byte) error {
-	t := f.t
-	if err := t.spill(false); err != nil {
-		return err
+// frame gives each record its partition and its header.
+func (f *framing) frame(bytes []byte, items []item) error {
+	t, layout := f.t, f.t.Format.Layout
+	for i := range items {
+		it := &items[i]
+		if it.partition == byEncoding {
+			if it.partition = t.keys.partition(bytes[it.key:it.keyEnd]); uint(it.partition) >= uint(t.partitions) {
+				return t.outOfRange(it.partition)
+			}
+		}
+		keyLen, valueLen := it.keyEnd-it.key, it.end-it.keyEnd
+		switch {
+		case layout == record.Pair && record.IsShort(keyLen, valueLen):
+			it.key--
+			bytes[it.key] = record.ShortHeader(keyLen, valueLen)
+		case layout == record.Sized && valueLen > 0:
+			return fmt.Errorf("format %s stores keys alone, and a record has a value", t.shuffle.schema.Compression)
+		default:
+			it.key = it.end - len(layout.Frame(bytes[it.key-record.MaxHeader:it.end], keyLen))
+		}
 	}
-	added, err := f.add(partition, record)
-	if added {
-		t.buffered++
-	}
-	if added || err != nil {
-		return err
-	}
-	// The record is larger than the task's share, and spills alone.
-	return t.spillWith(false, func(w *spill.Writer) error { return t.put(w.Sealer, partition, record) })
+	return nil
 }

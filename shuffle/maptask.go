@@ -63,7 +63,7 @@ func (t *mapTask) outOfRange(partition int) error {
 // partition resolves a batch's partition for a key.
 func (t *mapTask) partition(partition int, key []byte) (int, error) {
 	if partition == byEncoding {
-		if partition = t.keys.byEncoding.PartitionEncoded(t.keys.group(key)); uint(partition) >= uint(t.partitions) {
+		if partition = t.keys.partition(key); uint(partition) >= uint(t.partitions) {
 			return 0, t.outOfRange(partition)
 		}
 	}
@@ -83,16 +83,19 @@ func (t *mapTask) flush() error {
 	return err
 }
 
+// leaveFull ends a call whose record has filled the batch.
+func (t *mapTask) leaveFull() error {
+	t.event.Records++
+	if err := t.flush(); err != nil || t.err != nil {
+		return t.fail(err)
+	}
+	t.busy = false
+	return nil
+}
+
 // untilForced returns how many more records Config.SpillRecords lets the buffer take.
 func (t *mapTask) untilForced() int64 {
 	return cmp.Or(t.shuffle.manager.config.SpillRecords, math.MaxInt64) - t.buffered
-}
-
-// tally counts a stored record. The digest is a sum, so that neither order nor spills change it.
-func (t *mapTask) tally(partition, size int, hash uint64) {
-	t.totals.Records++
-	t.totals.RawBytes += int64(size)
-	t.totals.Digest += hash * (2*uint64(partition) + 1)
 }
 
 // put writes buffered records to a run.
@@ -117,6 +120,9 @@ func (t *mapTask) spillWith(forced bool, write func(*spill.Writer) error) error 
 		return err
 	}
 	if err := run.Park(); err != nil {
+		return err
+	}
+	if t.runs, err = merge.Tier(&t.Task, t.runs, t.merge); err != nil {
 		return err
 	}
 	t.event.WriteTime += time.Since(start)

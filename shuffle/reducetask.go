@@ -99,8 +99,7 @@ func (t *reduceTask) next() (key, value []byte, err error) {
 	if key, value, err = t.cursor.Next(); err != nil || t.err != nil {
 		return nil, nil, t.finish(err)
 	}
-	t.event.Records++
-	t.busy = false
+	t.leave()
 	return key, value, nil
 }
 

@@ -28,9 +28,9 @@ func (s *scale[A]) update(number uint32, acc *A, added int64) {
 	s.total += w.measured + w.guessed
 }
 
-// charge brings the task's account up to date.
+// charge brings the task's account up to date. It adds half, since accumulators that grow fragment the heap.
 func (s *scale[A]) charge(task *memory.Task) {
-	due := s.total + memory.SizeOf[weight](cap(s.weights))
+	due := s.total + s.total/2 + memory.SizeOf[weight](cap(s.weights))
 	task.Records.Charge(due - s.charged)
 	s.charged = due
 }

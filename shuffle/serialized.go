@@ -15,8 +15,13 @@ func newSerialized(t *mapTask) *serialized {
 	return &serialized{t, packed.NewPartitioned(t.Memory, t.partitions)}
 }
 
-func (s *serialized) add(partition int, record []byte) (bool, error) {
-	return s.records.Add(partition, record), nil
+func (s *serialized) add(bytes []byte, items []item) (int, error) {
+	for i := range items {
+		if !s.records.Add(items[i].partition, items[i].record(bytes)) {
+			return i, nil
+		}
+	}
+	return len(items), nil
 }
 
 func (s *serialized) drain(w *spill.Writer) error { return s.records.Drain(s.t.Ctx, w.Sealer.Write) }

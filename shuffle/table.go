@@ -22,6 +22,7 @@ type table[A any] struct {
 	task      *memory.Task
 	seed      [3]uint64 // random, and so unrelated to the partitioner and to any input
 	slots     memory.Array[uint32]
+	lastSlots int
 	chunks    []memory.Array[entry[A]]
 	chunkBits uint
 	next      uint32 // the next entry's number
@@ -52,7 +53,7 @@ const (
 	maxSlots = 1 << 28
 )
 
-func (k *tableKey) word(i int) uint64 { return binary.LittleEndian.Uint64(k[8*i:]) }
+func (k *tableKey) word(i int) uint64 { return word(k[8*i:]) }
 func (k *tableKey) long() bool        { return k[inlineKey] == longKey }
 func (k *tableKey) partition() int    { return int(int32(binary.LittleEndian.Uint32(k[partitionAt:]))) }
 
@@ -72,21 +73,18 @@ func hashWords(seed *[3]uint64, a, b, c uint64) uint32 {
 	return uint32((hi ^ lo) * 0x9e3779b97f4a7c15 >> 32)
 }
 
-// keyMask is inlineKey bytes of ones, then zeros. A window on it blanks what follows a key, without a branch on its length.
-const keyMask = "\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff" +
-	"\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00"
-
 // lookUp prepares find for a batch. It loads the slots and then the entries that the keys
 // will likely need, in loops of their own, so that the cache misses overlap.
 func (t *table[A]) lookUp(b *batch) {
 	if t.next == 0 {
 		t.start()
 	}
-	for i, item := range b.items[:b.count] {
+	for i := range b.items[:b.count] {
+		item := &b.items[i]
 		last := uint64(uint32(item.partition)) << 32
 		var first, second uint64
 		if n := item.keyEnd - item.key; n <= inlineKey {
-			key, mask := (*tableKey)(b.bytes[item.key:][:len(tableKey{})]), tableKey([]byte(keyMask[inlineKey-n:][:len(tableKey{})]))
+			key, mask := (*tableKey)(b.bytes[item.key:]), (*tableKey)(firstBytes(n))
 			first, second = key.word(0)&mask.word(0), key.word(1)&mask.word(1)
 			last |= key.word(2)&mask.word(2) | uint64(n)<<24
 		} else {
@@ -177,7 +175,11 @@ func (t *table[A]) start() {
 	perChunk := int64(packed.PageSize(t.task)) / memory.SizeOf[entry[A]](1)
 	t.chunkBits, t.next = uint(bits.Len64(uint64(perChunk/2))), 1
 	t.addChunk()
-	t.index(minSlots)
+	size := max(t.lastSlots, minSlots) // a task that has filled the table once will likely do so again
+	for size > minSlots && !t.task.Fits(4*memory.SizeOf[uint32](size)) {
+		size /= 2
+	}
+	t.index(size)
 }
 
 // reserve makes the index large enough for another batch, or reports that the task must spill first.
@@ -222,6 +224,7 @@ func (t *table[A]) drain(s packed.Sort, resolve func(int, []byte) (int, error), 
 	if t.next == 0 {
 		return nil
 	}
+	t.lastSlots = len(t.slots.Items)
 	t.slots.Free()
 	t.task.Records.Promise(-t.sortBytes(len(t.chunks)))
 	room := len(t.chunks) << t.chunkBits
@@ -250,6 +253,7 @@ func (t *table[A]) drain(s packed.Sort, resolve func(int, []byte) (int, error), 
 		for n < len(entries) && entries[n].Prefix == partition {
 			n++
 		}
+		t.touch(entries[:n])
 		if err := s.ByKey(entries[:n], scratch[:n]); err != nil {
 			return err
 		}
@@ -261,6 +265,16 @@ func (t *table[A]) drain(s packed.Sort, resolve func(int, []byte) (int, error), 
 		entries = entries[n:]
 	}
 	return nil
+}
+
+// touch brings entries into the cache, with their misses overlapped, if they are few enough to stay there.
+func (t *table[A]) touch(entries []packed.Entry) {
+	const most = 1 << 16
+	var touched uint64
+	for _, e := range entries[:min(len(entries), most)] {
+		touched += t.entry(uint32(e.Ref)).key.word(2)
+	}
+	t.touched = touched
 }
 
 func (t *table[A]) reset() {

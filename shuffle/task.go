@@ -72,14 +72,10 @@ func (t *task) poll() error {
 	return t.err // the observer may have ended the task
 }
 
-// leave ends a call for one record.
-func (t *task) leave(err error) error {
-	if err != nil || t.err != nil {
-		return t.fail(err)
-	}
+// leave ends a call for one record. The task stays busy if a callback has ended it meanwhile.
+func (t *task) leave() {
 	t.event.Records++
-	t.busy = false
-	return nil
+	t.busy = t.err != nil
 }
 
 // fail ends the task with an error, unless it has ended, and returns the error that sticks.

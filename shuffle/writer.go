@@ -58,7 +58,7 @@ func (w *Writer[K, V]) Write(key K, value V) error {
 		return w.fail(fmt.Errorf("encoding a key: %w", err))
 	}
 	keyEnd, partition := len(buf), byEncoding
-	if w.keys.byEncoding == nil {
+	if w.keys.partition == nil {
 		partition = w.partitioner.Partition(key, w.keys.group(buf[len(w.batch.next()):]))
 		if uint(partition) >= uint(w.partitions) {
 			return w.fail(w.outOfRange(partition))
@@ -66,16 +66,17 @@ func (w *Writer[K, V]) Write(key K, value V) error {
 	}
 	if w.values == nil {
 		buf, err = w.value.Append(buf, value)
-	} else if w.values.values[w.batch.count%batchSize] = value; w.values.shared {
+	} else if w.values.values[uint(w.batch.count)%batchSize] = value; w.values.shared {
 		err = w.values.unshare(&w.batch)
 	}
 	if err != nil {
 		return w.fail(fmt.Errorf("encoding a value: %w", err))
 	}
 	if w.batch.add(partition, buf, keyEnd) {
-		err = w.flush()
+		return w.leaveFull()
 	}
-	return w.leave(err)
+	w.leave()
+	return nil
 }
 
 // WriteAll writes each record of a sequence, and stops at the first error.
@@ -108,21 +109,21 @@ func (w *Writer[K, V]) WriteRaw(partition int, key, value []byte) error {
 	}
 	buf := append(w.batch.next(), key...)
 	keyEnd := len(buf)
-	var err error
 	if w.values == nil {
 		buf = append(buf, value...)
 	} else {
-		if w.keys.byEncoding != nil && w.keys.byEncoding.PartitionEncoded(w.keys.group(key)) == partition {
+		if w.keys.partition != nil && w.keys.partition(key) == partition {
 			partition = byEncoding // so that it meets the same key from Write
 		}
-		if err = w.values.decode(&w.batch, value); err != nil {
+		if err := w.values.decode(&w.batch, value); err != nil {
 			return w.fail(fmt.Errorf("decoding a value: %w", err))
 		}
 	}
 	if w.batch.add(partition, buf, keyEnd) {
-		err = w.flush()
+		return w.leaveFull()
 	}
-	return w.leave(err)
+	w.leave()
+	return nil
 }
 
 func errNotRaw[V any](value codec.Serializer[V]) error {

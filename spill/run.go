@@ -22,6 +22,8 @@ type Run struct {
 	Segments int
 	// Working is about how much memory it takes to decode the run's records.
 	Working int
+	// Level counts the merges that the run's records have been through.
+	Level int
 
 	task      *Task
 	table     []byte // what is not in tableFile

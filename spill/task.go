@@ -20,6 +20,12 @@ type Task struct {
 	Format block.Format
 
 	series *block.Series
+	forked bool
+}
+
+// Fork returns a task for one of several goroutines that share this one's memory and files, and its idle cores.
+func (t *Task) Fork() *Task {
+	return &Task{Ctx: t.Ctx, Memory: t.Memory, Files: t.Files, Format: t.Format, forked: true}
 }
 
 // Series returns the numbering of the task's blocks, which names its attempt.
@@ -40,5 +46,7 @@ func (t *Task) NewSealer(emit func(partition int, sealed []byte) error) (*block.
 	if err != nil {
 		return nil, err
 	}
-	return block.NewSealer(t.Ctx, t.Memory, series, emit), nil
+	sealer := block.NewSealer(t.Ctx, t.Memory, series, emit)
+	sealer.Alone = t.forked
+	return sealer, nil
 }

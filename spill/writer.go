@@ -35,8 +35,9 @@ func Write(t *Task, dir int, write func(*Writer) error) (_ *Run, err error) {
 	if w.run.Data, err = t.Files.CreateIn(dir); err != nil {
 		return nil, err
 	}
-	w.run.buffer, w.buffer = t.Memory.Work.Alloc(tableBuffer), t.Memory.Work.Alloc(t.Memory.Portion(32, 32<<10, 512<<10))
+	w.run.buffer, w.buffer = t.Memory.Work.Alloc(tableBuffer), t.Memory.Work.Alloc(t.Memory.Portion(32, 32<<10, 128<<10))
 	w.run.table, w.buffered = w.run.buffer.Bytes[:0], w.buffer.Bytes[:0]
+	t.Memory.Tidy()
 	defer w.buffer.Free()
 	defer w.Close()
 	if err := write(w); err != nil {
@@ -51,8 +52,12 @@ func (w *Writer) Saw(size int) { w.largest = max(w.largest, size) }
 // WriteRecord frames a record and adds it to a partition.
 func (w *Writer) WriteRecord(partition int, key, value []byte) error {
 	w.Saw(len(key) + len(value))
-	header := w.run.task.Format.Layout.AppendHeader(w.header[:0], len(key), len(value))
-	for _, part := range [...][]byte{header, key, value} {
+	layout := w.run.task.Format.Layout
+	if room := w.Room(partition); record.MaxHeader+len(key)+len(value) <= cap(room) {
+		w.Fill(len(append(append(layout.AppendHeader(room, len(key), len(value)), key...), value...)))
+		return nil
+	}
+	for _, part := range [...][]byte{layout.AppendHeader(w.header[:0], len(key), len(value)), key, value} {
 		if err := w.Write(partition, part); err != nil {
 			return err
 		}

@@ -56,6 +56,9 @@ func NewSeries(f Format) (*Series, error) {
 // A Sealer cuts partitions' bytes into blocks and seals them. It stages a few blocks at a time:
 // as many as the cache holds or, where cores are idle, enough to share among them.
 type Sealer struct {
+	// Alone keeps the sealer on its caller's goroutine.
+	Alone bool
+
 	block     []byte // the open one: a window on staged, whose capacity is the block size
 	partition int
 
@@ -105,6 +108,17 @@ func (s *Sealer) Write(partition int, p []byte) error {
 	return nil
 }
 
+// Room returns an empty slice whose capacity is what a partition's open block has left, for making bytes in place.
+func (s *Sealer) Room(partition int) []byte {
+	if partition != s.partition {
+		return nil
+	}
+	return s.block[len(s.block):]
+}
+
+// Fill adds the first n bytes of what Room returned.
+func (s *Sealer) Fill(n int) { s.block = s.block[:len(s.block)+n] }
+
 func (s *Sealer) writeAcross(partition int, p []byte) error {
 	for len(p) > 0 {
 		if partition != s.partition || len(s.block) == cap(s.block) {
@@ -130,10 +144,17 @@ func (s *Sealer) open(partition int) error {
 	return nil
 }
 
+func (s *Sealer) cores() int {
+	if s.Alone {
+		return 1
+	}
+	return s.task.Cores()
+}
+
 // resize fits the empty stage to the cores that are idle now.
 func (s *Sealer) resize() {
 	size := 2 * s.blockSize
-	if s.task.Cores() > 1 {
+	if s.cores() > 1 {
 		size = s.task.Portion(32, size, 1<<20)
 	}
 	if size != len(s.staged.Bytes) {
@@ -158,7 +179,7 @@ func (s *Sealer) Flush() error {
 	if err := s.ctx.Err(); err != nil || s.count == 0 {
 		return err
 	}
-	cores := min(s.task.Cores(), max(s.filled/minShared, 1))
+	cores := min(s.cores(), max(s.filled/minShared, 1))
 	for len(s.outputs) < cores {
 		s.outputs = append(s.outputs, output{})
 	}

@@ -22,7 +22,7 @@ const (
 	lockSuffix    = ".lock"
 )
 
-var lockName = regexp.MustCompile(`^` + privatePrefix + `[A-Z2-7]{26}` + regexp.QuoteMeta(lockSuffix) + `$`)
+var privateName = regexp.MustCompile(`^` + privatePrefix + `[A-Z2-7]{26}$`)
 
 // Dirs checks configured directories and makes them absolute, so that they outlast a change of directory.
 func Dirs(configured []string) ([]string, error) {
@@ -151,12 +151,18 @@ func (a *Area) add(parent string) error {
 func (a *Area) sweep(parent string) {
 	entries, _ := a.disk.FS.ReadDir(parent)
 	for _, entry := range entries {
-		if !entry.Type().IsRegular() || !lockName.MatchString(entry.Name()) {
+		name, isLock := strings.CutSuffix(entry.Name(), lockSuffix)
+		if !privateName.MatchString(name) {
 			continue
 		}
-		path := filepath.Join(parent, entry.Name())
-		if lock, _ := a.disk.FS.TryLock(path, os.O_RDWR); lock != nil {
-			_ = a.release(strings.TrimSuffix(path, lockSuffix), lock)
+		dir, flag := filepath.Join(parent, name), os.O_RDWR
+		if entry.IsDir() && !isLock { // a power loss may have kept it and lost its lock file
+			flag |= os.O_CREATE | os.O_EXCL
+		} else if !entry.Type().IsRegular() || !isLock {
+			continue
+		}
+		if lock, _ := a.disk.FS.TryLock(dir+lockSuffix, flag); lock != nil {
+			_ = a.release(dir, lock)
 		}
 	}
 }

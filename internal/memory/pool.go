@@ -2,10 +2,13 @@ package memory
 
 import "math/bits"
 
-const smallest = 512
+const (
+	smallest    = 512
+	finelySized = 64 << 10
+)
 
-// Size returns what an allocation of n bytes takes. There are eight sizes to each doubling,
-// so that buffers find a second use and waste an eighth at most.
+// Size returns what an allocation of n bytes takes. Sizes are few, so that buffers find a second use:
+// powers of two, and from 64 KiB on eight to each doubling. From 4 KiB on they are whole pages, which surrender needs.
 func Size(n int) int {
 	n = max(n, smallest)
 	return SizeBelow(n + step(n) - 1)
@@ -19,7 +22,12 @@ func SizeBelow(n int) int {
 	return n &^ (step(n) - 1)
 }
 
-func step(n int) int { return 1 << (bits.Len(uint(n)) - 4) }
+func step(n int) int {
+	if n < finelySized {
+		return 1 << (bits.Len(uint(n)) - 1)
+	}
+	return 1 << (bits.Len(uint(n)) - 4)
+}
 
 // A pool keeps freed buffers, since a fresh one costs a page fault for every 4 KiB.
 type pool struct {

@@ -79,12 +79,18 @@ func (l Layout) AppendHeader(dst []byte, keyLen, valueLen int) []byte {
 	return dst
 }
 
+// IsShort reports whether a record's Pair header is the one byte that ShortHeader returns.
+func IsShort(keyLen, valueLen int) bool { return keyLen < long && valueLen < long }
+
+// ShortHeader returns the token of a short record.
+func ShortHeader(keyLen, valueLen int) byte { return byte(keyLen<<4 | valueLen) }
+
 // Frame takes MaxHeader spare bytes followed by a key and a value, and returns the record, made in place.
 func (l Layout) Frame(buf []byte, keyLen int) []byte {
 	valueLen := len(buf) - MaxHeader - keyLen
 	if l == Pair && keyLen < long {
 		if valueLen < long {
-			buf[MaxHeader-1] = byte(keyLen<<4 | valueLen)
+			buf[MaxHeader-1] = ShortHeader(keyLen, valueLen)
 			return buf[MaxHeader-1:]
 		}
 		if valueLen < long+0x80 {

@@ -3,6 +3,8 @@
 package external
 
 import (
+	"slices"
+
 	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/merge"
 	"github.com/sortshuffle/sortshuffle/sorter/packed"
@@ -15,14 +17,14 @@ type Sort struct {
 	OnSpill func(memoryBytes, diskBytes int64)
 
 	task   *spill.Task
-	order  merge.Order
+	tree   *merge.Tree
 	buffer *packed.Keyed
 	runs   []*spill.Run
 }
 
 // New returns an empty sort.
 func New(t *spill.Task, order merge.Order) *Sort {
-	return &Sort{task: t, order: order, buffer: packed.NewKeyed(t.Memory, order)}
+	return &Sort{task: t, tree: merge.NewTree(order), buffer: packed.NewKeyed(t.Memory, order)}
 }
 
 // Add copies a record in, and spills first if memory is short.
@@ -33,38 +35,73 @@ func (s *Sort) Add(key, value []byte) error {
 	if err := s.Spill(); err != nil || s.buffer.Add(key, value) {
 		return err
 	}
-	return s.writeRun(func(w *spill.Writer) error { return w.WriteRecord(0, key, value) })
-}
-
-// Spill writes the buffered records as a sorted run.
-func (s *Sort) Spill() error {
-	defer s.buffer.Reset()
-	if s.buffer.Len() == 0 {
-		return nil
-	}
-	if err := s.buffer.Sort(s.task.Ctx, s.task.Memory.Cores()); err != nil {
-		return err
-	}
-	return s.writeRun(func(w *spill.Writer) error { return copyRecords(w, s.buffer) })
-}
-
-func (s *Sort) writeRun(write func(*spill.Writer) error) error {
-	run, err := spill.Write(s.task, spill.AnyDir, write)
+	run, err := writeRun(s.task, func(w *spill.Writer) error { return w.WriteRecord(0, key, value) })
 	if err != nil {
 		return err
 	}
-	if err := run.Park(); err != nil {
-		return err
-	}
-	s.runs = append(s.runs, run)
-	if s.OnSpill != nil {
-		s.OnSpill(s.task.Memory.Held(), run.Data.Size())
-	}
-	return nil
+	return s.spilled(run)
 }
 
-func copyRecords(w *spill.Writer, c record.Cursor) error {
-	return record.Each(c, func(key, value []byte) error { return w.WriteRecord(0, key, value) })
+// Spill writes the buffered records as sorted runs, one for each core that it can use.
+func (s *Sort) Spill() error {
+	if s.buffer.Len() == 0 {
+		s.buffer.Reset()
+		return nil
+	}
+	runs := make([]*spill.Run, s.cores())
+	err := s.buffer.Sort(s.task.Ctx, len(runs), func(part int, sorted record.Cursor) (err error) {
+		task := s.task
+		if len(runs) > 1 {
+			task = task.Fork()
+		}
+		runs[part], err = writeRun(task, func(w *spill.Writer) error { return s.copyRecords(w, sorted) })
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return s.spilled(slices.DeleteFunc(runs, func(run *spill.Run) bool { return run == nil })...)
+}
+
+// cores returns into how many parts to cut the buffer. More runs are worth it only while one pass can merge them.
+func (s *Sort) cores() int {
+	const minHeld = 8 << 20
+	return min(s.task.Memory.Cores(), int(max(s.task.Memory.Held()/minHeld, 1)))
+}
+
+func writeRun(t *spill.Task, write func(*spill.Writer) error) (*spill.Run, error) {
+	run, err := spill.Write(t, spill.AnyDir, write)
+	if err != nil {
+		return nil, err
+	}
+	return run, run.Park()
+}
+
+func (s *Sort) spilled(runs ...*spill.Run) (err error) {
+	var bytes int64
+	for _, run := range runs {
+		bytes += run.Data.Size()
+	}
+	if s.OnSpill != nil {
+		s.OnSpill(s.task.Memory.Held(), bytes)
+	}
+	s.buffer.Reset()
+	s.runs, err = merge.Tier(s.task, append(s.runs, runs...), merge.Options{Records: s.mergeRuns})
+	return err
+}
+
+func (s *Sort) mergeRuns(w *spill.Writer, _ int, cursors []record.Cursor) error {
+	return s.copyRecords(w, s.tree.Merge(cursors))
+}
+
+func (s *Sort) copyRecords(w *spill.Writer, c record.Cursor) error {
+	copied := 0
+	return record.Each(c, func(key, value []byte) error {
+		if copied++; copied%256 == 0 && s.task.Ctx.Err() != nil { // a user's comparison may be slow
+			return s.task.Ctx.Err()
+		}
+		return w.WriteRecord(0, key, value)
+	})
 }
 
 // Sorted ends the input and returns all records in order. The last ones stay in memory if the merge fits beside them.
@@ -74,12 +111,7 @@ func (s *Sort) Sorted() (record.Cursor, error) {
 			return nil, err
 		}
 	}
-	tree := merge.NewTree(s.order)
-	runs, err := merge.Narrow(s.task, s.runs, merge.Options{
-		Records: func(w *spill.Writer, _ int, cursors []record.Cursor) error {
-			return copyRecords(w, tree.Merge(cursors))
-		},
-	})
+	runs, err := merge.Narrow(s.task, s.runs, merge.Options{Records: s.mergeRuns})
 	if err != nil {
 		return nil, err
 	}
@@ -91,8 +123,10 @@ func (s *Sort) Sorted() (record.Cursor, error) {
 		}
 		cursors = append(cursors, reader.Records())
 	}
-	if s.buffer.Len() > 0 {
-		cursors = append(cursors, s.buffer)
-	}
-	return tree.Merge(cursors), s.buffer.Sort(s.task.Ctx, s.task.Memory.Cores())
+	parts := make([]record.Cursor, s.cores())
+	err = s.buffer.Sort(s.task.Ctx, len(parts), func(part int, sorted record.Cursor) error {
+		parts[part] = sorted
+		return nil
+	})
+	return s.tree.Merge(slices.DeleteFunc(append(cursors, parts...), func(c record.Cursor) bool { return c == nil })), err
 }

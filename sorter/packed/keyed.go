@@ -5,19 +5,19 @@ import (
 	"encoding/binary"
 	"io"
 
+	"github.com/sortshuffle/sortshuffle/internal/fork"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
+	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/merge"
 )
 
 // Keyed is a buffer that gives records back by key, and equal keys in the order added.
-// After Sort it is a record.Cursor.
 type Keyed struct {
 	pages   Pages // each item is the key's length, the key and the value
 	entries list[Entry]
 	order   merge.Order
 	weight  int64 // that order needs for the keys
 	paid    int64 // of weight, in advance
-	read    int   // entries
 }
 
 // NewKeyed returns an empty buffer.
@@ -68,33 +68,56 @@ func (b *Keyed) key(at Pointer) []byte {
 	return key
 }
 
-// Sort orders the records for Next, on up to that many goroutines.
-func (b *Keyed) Sort(ctx context.Context, cores int) error {
-	s := Sort{Ctx: ctx, Cores: cores, Key: b.key}
-	switch {
-	case b.Len() < 2:
+// Sort cuts the records, as they were added, into up to that many parts, and sorts those at once.
+// It calls sorted with each part's number and cursor, on the goroutine that sorted it.
+func (b *Keyed) Sort(ctx context.Context, parts int, sorted func(part int, c record.Cursor) error) error {
+	const minPart = 1 << 14 // records that repay waking another core
+	n := b.Len()
+	if n == 0 {
 		return nil
-	case b.order != nil:
-		return s.byOrder(b.entries.items, b.order)
 	}
-	return b.entries.withScratch(func(scratch []Entry) error { return s.byKeyPrefix(b.entries.items, scratch, 0, 0) })
+	parts = min(parts, max(n/minPart, 1))
+	s := Sort{Ctx: ctx, Key: b.key}
+	return b.entries.withScratch(func(scratch []Entry) error {
+		return fork.Join(parts, func(part int) (err error) {
+			start, end := n*part/parts, n*(part+1)/parts
+			entries := b.entries.items[start:end]
+			if b.order != nil {
+				err = s.byOrder(entries, b.order)
+			} else {
+				err = s.byKeyPrefix(entries, scratch[start:end], 0, 0)
+			}
+			if err != nil {
+				return err
+			}
+			return sorted(part, &cursor{b: b, entries: entries, reach: b.pages.reach(n)})
+		})
+	})
 }
 
-// Next implements record.Cursor.
-func (b *Keyed) Next() (key, value []byte, err error) {
-	rest := b.entries.items[b.read:]
+// A cursor yields sorted records until their buffer is reset.
+type cursor struct {
+	b           *Keyed
+	entries     []Entry
+	read, reach int
+	touched     byte
+	_           [cacheLine]byte // keeps the cursors of two cores apart
+}
+
+func (c *cursor) Next() (key, value []byte, err error) {
+	rest := c.entries[c.read:]
 	if len(rest) == 0 {
 		return nil, nil, io.EOF
 	}
-	if b.read%touchAhead == 0 {
+	if c.read%touchAhead == 0 {
 		var touched byte
 		for _, e := range rest[:min(len(rest), touchAhead)] {
-			touched += b.pages.touch(e.Ref)
+			touched += c.b.pages.touch(e.Ref, c.reach)
 		}
-		b.pages.touched = touched
+		c.touched = touched
 	}
-	b.read++
-	key, value = b.record(rest[0].Ref)
+	c.read++
+	key, value = c.b.record(rest[0].Ref)
 	return key, value, nil
 }
 
@@ -103,5 +126,5 @@ func (b *Keyed) Reset() {
 	b.entries.reset()
 	b.pages.Reset()
 	b.pages.task.Records.Charge(-b.paid)
-	b.weight, b.paid, b.read = 0, 0, 0
+	b.weight, b.paid = 0, 0
 }

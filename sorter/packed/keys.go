@@ -3,8 +3,6 @@ package packed
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
-	"math/bits"
 	"slices"
 
 	"github.com/sortshuffle/sortshuffle/merge"
@@ -26,7 +24,7 @@ func (s Sort) byKey(entries, scratch []Entry, depth, round int) error {
 		if i%betweenChecks == 0 && s.Ctx.Err() != nil {
 			return s.Ctx.Err()
 		}
-		shared = shared[:sharedLength(shared, s.Key(entries[i].Ref)[depth:])]
+		shared = shared[:merge.SharedLength(shared, s.Key(entries[i].Ref)[depth:])]
 	}
 	depth += len(shared)
 	for chunk := range slices.Chunk(entries, betweenChecks) {
@@ -57,19 +55,6 @@ func (s Sort) byKeyPrefix(entries, scratch []Entry, depth, round int) error {
 		}
 	}
 	return nil
-}
-
-func sharedLength(a, b []byte) int {
-	n, i := min(len(a), len(b)), 0
-	for ; i+8 <= n; i += 8 {
-		if differ := binary.LittleEndian.Uint64(a[i:]) ^ binary.LittleEndian.Uint64(b[i:]); differ != 0 {
-			return i + bits.TrailingZeros64(differ)/8
-		}
-	}
-	for i < n && a[i] == b[i] {
-		i++
-	}
-	return i
 }
 
 // byOrder sorts entries by a comparison of their decoded keys.

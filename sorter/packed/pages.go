@@ -34,11 +34,11 @@ func PageSize(task *memory.Task) int { return task.Portion(32, 16<<10, 1<<offset
 
 // Pages hold items of bytes, each after its length. An item longer than a page gets one of its own.
 type Pages struct {
-	task    *memory.Task
-	pages   []memory.Buffer
-	free    []byte  // the rest of the last page
-	next    Pointer // to free
-	touched byte
+	task  *memory.Task
+	pages []memory.Buffer
+	free  []byte  // the rest of the last page
+	next  Pointer // to free
+	bytes int64   // of all items
 }
 
 // NewPages returns empty pages, which count as the task's records.
@@ -79,6 +79,7 @@ func (p *Pages) Add(n int) (Pointer, []byte) {
 	at, item := p.next, p.free[:lengthSize+n]
 	binary.LittleEndian.PutUint32(item, uint32(n))
 	p.next, p.free = at+Pointer(len(item)), p.free[len(item):]
+	p.bytes += int64(len(item))
 	return at, item[lengthSize:]
 }
 
@@ -95,10 +96,15 @@ func (p *Pages) from(at Pointer) []byte { return p.pages[at.page()].Bytes[at.off
 // wait for memory together, where reading the items one by one would wait for each in turn.
 const touchAhead = 32
 
-// touch loads the first two cache lines of an item. The processor fetches later ones by itself.
-func (p *Pages) touch(at Pointer) byte {
-	page := p.pages[at.page()].Bytes
-	return page[at.offset()] + page[min(at.offset()+cacheLine, len(page)-1)]
+// reach returns how far into each of that many items touch should go: to the end of
+// the mean one, or to where the processor has begun to fetch ahead by itself.
+func (p *Pages) reach(items int) int { return int(min(p.bytes/int64(items), 2*cacheLine)) }
+
+// touch loads an item's cache lines, as far as reach.
+func (p *Pages) touch(at Pointer, reach int) byte {
+	item := p.from(at)
+	reach = min(reach, len(item)) - 1
+	return item[0] + item[reach>>1] + item[reach]
 }
 
 // Reset frees the pages.
@@ -106,5 +112,5 @@ func (p *Pages) Reset() {
 	for i := range p.pages {
 		p.pages[i].Free()
 	}
-	p.pages, p.free = p.pages[:0], nil
+	p.pages, p.free, p.bytes = p.pages[:0], nil, 0
 }

@@ -17,8 +17,8 @@ type Partitioned struct {
 	pages      Pages
 	pointers   list[Pointer]
 	partitions int
-	bytes      int64 // of all items
 	tails      memory.Array[tail]
+	touched    byte
 }
 
 // A tail is the unfilled end of a partition's last item.
@@ -59,7 +59,7 @@ func (b *Partitioned) Add(partition int, record []byte) bool {
 
 func (b *Partitioned) addItem(partition int, record []byte) bool {
 	size := len(record)
-	if roomy := int(min(b.bytes/int64(spareShare*b.partitions), maxRoomy)); roomy >= max(minRoomy, 2*size) && b.haveTails() {
+	if roomy := int(min(b.pages.bytes/int64(spareShare*b.partitions), maxRoomy)); roomy >= max(minRoomy, 2*size) && b.haveTails() {
 		size = roomy - roomy%max(size, 1)
 	}
 	if !b.pages.Fits(size) && !b.pages.Grow(size) || b.pointers.full() && !b.pointers.grow() {
@@ -67,7 +67,7 @@ func (b *Partitioned) addItem(partition int, record []byte) bool {
 	}
 	at, item := b.pages.Add(size)
 	n := copy(item, record)
-	b.pointers.items, b.bytes = append(b.pointers.items, Pointer(partition)<<addressBits|at), b.bytes+int64(size)
+	b.pointers.items = append(b.pointers.items, Pointer(partition)<<addressBits|at)
 	if b.tails.Items != nil {
 		b.cut(b.tails.Items[partition])
 		b.tails.Items[partition] = tail{at + Pointer(lengthSize+n), uint32(n), uint32(size - n)}
@@ -104,12 +104,13 @@ func (b *Partitioned) Drain(ctx context.Context, write func(partition int, recor
 		if err != nil {
 			return err
 		}
+		reach := b.pages.reach(len(sorted))
 		for batch := range slices.Chunk(sorted, touchAhead) {
 			var touched byte
 			for _, at := range batch {
-				touched += b.pages.touch(at)
+				touched += b.pages.touch(at, reach)
 			}
-			b.pages.touched = touched
+			b.touched = touched
 			for _, at := range batch {
 				if err := write(at.Partition(), b.pages.Item(at)); err != nil {
 					return err
@@ -124,7 +125,6 @@ func (b *Partitioned) reset() {
 	b.pointers.reset()
 	b.pages.Reset()
 	b.tails.Free()
-	b.bytes = 0
 }
 
 // sort is a stable radix sort by partition, from the lowest digit. It returns the array that holds the result.

@@ -4,16 +4,13 @@ import (
 	"context"
 	"math/bits"
 	"slices"
-	"sync/atomic"
 
-	"github.com/sortshuffle/sortshuffle/internal/fork"
 	"github.com/sortshuffle/sortshuffle/merge"
 )
 
 const (
 	maxDigit      = 11      // bits to a radix pass, so that its counts and targets stay in the cache
 	maxInsertion  = 24      // entries that an insertion sort takes
-	minShared     = 1 << 15 // entries that repay waking another core
 	betweenChecks = 1 << 16 // entries between two looks at the context
 )
 
@@ -26,8 +23,6 @@ type Entry struct {
 // A Sort is a stable radix sort of entries, from the highest bits that differ.
 type Sort struct {
 	Ctx context.Context
-	// Cores is how many goroutines may work at once.
-	Cores int
 	// Key returns an entry's key, for ByKey.
 	Key func(Pointer) []byte
 }
@@ -81,19 +76,16 @@ func (s Sort) split(entries, scratch []Entry, flip bool, differ uint64, ends []u
 			*end++
 		}
 	}
-	if s.Cores > 1 && len(entries) >= minShared {
-		return s.share(scratch, entries, !flip, slices.Clone(ends))
-	}
-	return s.buckets(scratch, entries, !flip, 0, ends)
+	return s.buckets(scratch, entries, !flip, ends)
 }
 
 // buckets sorts neighbouring buckets. One insertion sort takes each stretch of small ones.
-func (s Sort) buckets(entries, scratch []Entry, flip bool, start uint32, ends []uint32) error {
+func (s Sort) buckets(entries, scratch []Entry, flip bool, ends []uint32) error {
 	sorted := entries
 	if flip {
 		sorted = scratch
 	}
-	small := start
+	var small, start uint32
 	for _, end := range ends {
 		if end-start > maxInsertion {
 			insert(sorted[small:start], entries[small:start])
@@ -106,28 +98,6 @@ func (s Sort) buckets(entries, scratch []Entry, flip bool, start uint32, ends []
 	}
 	insert(sorted[small:start], entries[small:start])
 	return nil
-}
-
-// share has several cores take buckets, a few at a time.
-func (s Sort) share(entries, scratch []Entry, flip bool, ends []uint32) error {
-	const few = 16
-	var taken atomic.Int32
-	alone := s
-	alone.Cores = 1
-	return fork.Join(s.Cores, func(int) error {
-		for {
-			first, start := int(taken.Add(few))-few, uint32(0)
-			if first >= len(ends) {
-				return nil
-			}
-			if first > 0 {
-				start = ends[first-1]
-			}
-			if err := alone.buckets(entries, scratch, flip, start, ends[first:first+few]); err != nil {
-				return err
-			}
-		}
-	})
 }
 
 // insert is an insertion sort from src to dst, which may be the same.
