@@ -1,0 +1,133 @@
+package memory_test
+
+import (
+	"math"
+	"math/rand/v2"
+	"runtime"
+	"runtime/debug"
+	"testing"
+	"weak"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sortshuffle/sortshuffle/internal/memory"
+)
+
+const (
+	limit = 16 << 20
+	page  = 32 << 10
+)
+
+// fill takes pages for as long as they fit, and returns them.
+func fill(task *memory.Task) (pages []memory.Buffer) {
+	for task.Fits(page) {
+		pages = append(pages, task.Records.Alloc(page))
+	}
+	return pages
+}
+
+func TestTasksGetEqualSharesThatFitTheLimitTogether(t *testing.T) {
+	for _, n := range []int{1, 2, 5, 16} {
+		budget, tasks := memory.NewBudget(limit), make([]*memory.Task, n)
+		for i := range tasks {
+			tasks[i] = budget.Open(true)
+		}
+		budget.Open(false) // it buffers no records, and so takes no share
+		for _, task := range tasks {
+			fill(task)
+			assert.Equal(t, tasks[0].Held(), task.Held())
+		}
+		assert.LessOrEqual(t, budget.Usage().Reserved, int64(limit))
+		assert.GreaterOrEqual(t, budget.Usage().Reserved, int64(limit/2))
+	}
+}
+
+func TestLatecomerGetsTheFloorAtOnceAndItsShareAfterASpill(t *testing.T) {
+	budget := memory.NewBudget(limit)
+	first := budget.Open(true)
+	pages := fill(first)
+	alone := first.Held()
+
+	late := budget.Open(true)
+	assert.True(t, late.Fits(memory.Floor))
+	assert.False(t, first.Fits(0), "the first must spill")
+	for i := range pages {
+		pages[i].Free()
+	}
+	fill(first)
+	fill(late)
+	assert.Equal(t, first.Held(), late.Held())
+
+	late.Close()
+	fill(first)
+	assert.Equal(t, alone, first.Held())
+}
+
+func TestPoolAndReservationsFitTheLimitTogether(t *testing.T) {
+	budget, rng := memory.NewBudget(limit), rand.New(rand.NewPCG(1, 2))
+	task := budget.Open(true)
+	var held [8]memory.Buffer
+	for range 300 {
+		buffer, size := &held[rng.IntN(len(held))], 1+rng.IntN(limit/10)
+		buffer.Free()
+		*buffer = task.Work.Alloc(size)
+		require.GreaterOrEqual(t, len(buffer.Bytes), size)
+		require.LessOrEqual(t, budget.Usage().Reserved+budget.Usage().Pooled, int64(limit))
+	}
+	task.Close()
+	budget.Drain()
+	assert.Equal(t, memory.Usage{Peak: task.Peak()}, budget.Usage())
+}
+
+func TestFreeingTwiceLendsABufferOnce(t *testing.T) {
+	budget := memory.NewBudget(limit)
+	task := budget.Open(true)
+	early, late := task.Work.Alloc(page), task.Work.Alloc(page)
+	early.Free()
+	early.Free()
+	task.Close()
+	task.Close()
+	late.Free()
+	assert.Equal(t, memory.Usage{Peak: 2 * page, Pooled: 2 * page}, budget.Usage())
+
+	next, lent := budget.Open(true), map[*byte]bool{}
+	for range 4 {
+		lent[&next.Work.Alloc(page).Bytes[0]] = true
+	}
+	assert.Len(t, lent, 4)
+}
+
+func TestRevokedTasksBuffersAreNeverLentAgain(t *testing.T) {
+	budget := memory.NewBudget(limit)
+	task := budget.Open(true)
+	inUse := task.Records.Alloc(page)
+	task.Revoke()
+	task.Work.Alloc(page)
+	inUse.Free()
+	task.Close()
+	assert.Equal(t, memory.Usage{Peak: page}, budget.Usage())
+}
+
+func TestArraysCountAndKeepTheirPointersVisible(t *testing.T) {
+	task := memory.NewBudget(limit).Open(true)
+	numbers, pointers := memory.Make[int64](&task.Records, 1024), memory.Make[*[64]byte](&task.Records, 1024)
+	assert.Equal(t, memory.SizeOf[int64](1024)+memory.SizeOf[uintptr](1024), task.Held())
+	pointers.Items[0] = new([64]byte)
+	watched := weak.Make(pointers.Items[0])
+	runtime.GC()
+	assert.NotNil(t, watched.Value())
+	numbers.Free()
+	pointers.Free()
+	assert.Zero(t, task.Held())
+}
+
+func TestDefaultLimitFollowsTheGoRuntimes(t *testing.T) {
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(-1))
+	for runtimeLimit, want := range map[int64]int64{math.MaxInt64: 256 << 20, 400 << 20: 100 << 20, 2 << 20: memory.MinLimit} {
+		debug.SetMemoryLimit(runtimeLimit)
+		got, err := memory.Limit(0)
+		require.NoError(t, err)
+		assert.Equal(t, want, got)
+	}
+}

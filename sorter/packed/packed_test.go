@@ -1,0 +1,93 @@
+package packed_test
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sortshuffle/sortshuffle/internal/memory"
+	"github.com/sortshuffle/sortshuffle/sorter/packed"
+)
+
+var sizes = []int{0, 1, 2, 5, 24, 25, 300, 3000, 40_000}
+
+func TestRadixSortByPrefixIsStable(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for _, mask := range []uint64{0, 1, 1 << 63, 0xff, 0x8000_0100_0000_0003, math.MaxUint64} {
+		for _, n := range sizes {
+			entries := make([]packed.Entry, n)
+			for i := range entries {
+				entries[i] = packed.Entry{Prefix: rng.Uint64() & mask >> rng.IntN(2), Ref: packed.Pointer(i)}
+			}
+			want := slices.Clone(entries)
+			slices.SortStableFunc(want, func(a, b packed.Entry) int { return cmp.Compare(a.Prefix, b.Prefix) })
+			require.NoError(t, packed.Sort{Ctx: t.Context()}.ByPrefix(entries, make([]packed.Entry, n)))
+			assert.True(t, slices.Equal(want, entries), "%d entries under mask %x", n, mask)
+		}
+	}
+}
+
+func TestSortByKeyIsStableAndInByteOrder(t *testing.T) {
+	rng := rand.New(rand.NewPCG(3, 4))
+	for _, stem := range []struct {
+		fill        byte
+		least, most int
+	}{{0, 0, 0}, {0, 0, 20}, {0xff, 0, 20}, {'a', 100, 100}, {'a', 0, 500}} {
+		for _, n := range sizes[:len(sizes)-1] {
+			keys, entries, want := make([][]byte, n), make([]packed.Entry, n), make([]packed.Pointer, n)
+			for i := range keys {
+				keys[i] = bytes.Repeat([]byte{stem.fill}, stem.least+rng.IntN(stem.most-stem.least+1))
+				for range rng.IntN(4) {
+					keys[i] = append(keys[i], "\x00\x01a\xff"[rng.IntN(4)])
+				}
+				entries[i].Ref, want[i] = packed.Pointer(i), packed.Pointer(i)
+			}
+			slices.SortStableFunc(want, func(a, b packed.Pointer) int { return bytes.Compare(keys[a], keys[b]) })
+			sort := packed.Sort{Ctx: t.Context(), Key: func(at packed.Pointer) []byte { return keys[at] }}
+			require.NoError(t, sort.ByKey(entries, make([]packed.Entry, n)))
+			assert.True(t, slices.EqualFunc(want, entries, func(at packed.Pointer, e packed.Entry) bool { return at == e.Ref }), "%d keys on %+v", n, stem)
+		}
+	}
+}
+
+func TestPartitionedFillsItsShareAndGivesRecordsBackByPartitionAsAdded(t *testing.T) {
+	const limit = 2 << 20
+	rng := rand.New(rand.NewPCG(5, 6))
+	for _, partitions := range []int{1, 3, 300, 5000, packed.MaxPartitions} {
+		task := memory.NewBudget(limit).Open(true)
+		buffer := packed.NewPartitioned(task, partitions)
+		for _, longest := range []int{20, 300, 100_000} {
+			want, got, size := map[int][]byte{}, map[int][]byte{}, 0
+			for serial := 0; ; serial++ {
+				partition, record := partitions-1-rng.IntN(partitions)*rng.IntN(2), make([]byte, 4+rng.IntN(longest))
+				binary.LittleEndian.PutUint32(record[rng.IntN(len(record)-3):], uint32(serial))
+				if !buffer.Add(partition, record) {
+					break
+				}
+				want[partition], size = append(want[partition], record...), size+len(record)
+			}
+			assert.LessOrEqual(t, task.Peak(), int64(limit))
+			assert.Greater(t, size, limit/8)
+
+			last := 0
+			require.NoError(t, buffer.Drain(t.Context(), func(partition int, records []byte) error {
+				if partition < last {
+					return fmt.Errorf("partition %d comes after %d", partition, last)
+				}
+				last, got[partition] = partition, append(got[partition], records...)
+				return nil
+			}))
+			assert.True(t, maps.EqualFunc(want, got, bytes.Equal), "%d partitions, records of up to %d bytes", partitions, longest)
+			assert.Zero(t, task.Held())
+		}
+	}
+}

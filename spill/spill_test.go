@@ -1,0 +1,76 @@
+package spill_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sortshuffle/sortshuffle/codec"
+	"github.com/sortshuffle/sortshuffle/internal/block"
+	"github.com/sortshuffle/sortshuffle/internal/disk"
+	"github.com/sortshuffle/sortshuffle/internal/memory"
+	"github.com/sortshuffle/sortshuffle/internal/record"
+	"github.com/sortshuffle/sortshuffle/internal/vfs"
+	"github.com/sortshuffle/sortshuffle/spill"
+)
+
+func newTask(t *testing.T) (*spill.Task, *disk.Disk) {
+	t.Helper()
+	format, err := block.Native(codec.LZ4, nil)
+	require.NoError(t, err)
+	d := disk.New(vfs.OS(), 0)
+	area := d.NewArea([]string{t.TempDir()})
+	t.Cleanup(func() {
+		d.Close()
+		assert.NoError(t, area.Close())
+	})
+	return &spill.Task{Ctx: t.Context(), Memory: memory.NewBudget(memory.MinLimit).Open(true), Files: area.NewScope(), Format: format}, d
+}
+
+// The longest run's table outgrows its buffer.
+func TestRunGivesBackEachPartitionThatIsNotEmpty(t *testing.T) {
+	for _, segments := range []int{0, 1, 100, 20_000} {
+		for _, parked := range []bool{false, true} {
+			task, d := newTask(t)
+			var want, got []string
+			run, err := spill.Write(task, spill.AnyDir, func(w *spill.Writer) (err error) {
+				for i := 0; i < 2*segments && err == nil; i++ {
+					partition := i / 2 * 300
+					want = append(want, fmt.Sprint(partition, " ", i))
+					err = w.WriteRecord(partition, []byte(strconv.Itoa(i)), nil)
+				}
+				return err
+			})
+			require.NoError(t, err)
+			if parked {
+				require.NoError(t, run.Park())
+				_, open := d.Usage()
+				assert.Zero(t, open, "a parked run holds no descriptor")
+			}
+
+			r, err := run.Open()
+			require.NoError(t, err)
+			var size int64
+			for ; r.Partition != spill.End && err == nil; err = errors.Join(err, r.Advance()) {
+				size += r.Length
+				err = record.Each(r.Records(), func(key, _ []byte) error {
+					got = append(got, fmt.Sprint(r.Partition, " ", string(key)))
+					return nil
+				})
+			}
+			require.NoError(t, err)
+			r.Close()
+			assert.True(t, slices.Equal(want, got), "%d segments", segments)
+			assert.Equal(t, run.Data.Size(), size)
+
+			require.NoError(t, run.Remove())
+			left, _ := d.Usage()
+			assert.Zero(t, left)
+		}
+	}
+}
