@@ -9,7 +9,7 @@ import (
 )
 
 // Funcs returns a serializer made of two functions, which is how JSON or protobuf plugs in. Both must be safe for
-// concurrent use. appendTo appends to dst and must not keep it; decode gets its own copy of one encoded value, and
+// concurrent use. appendTo gets an empty dst to append to, and must not keep it; decode gets its own copy of one encoded value, and
 // may keep that.
 //
 // The name stands for the encoding in fingerprints: change it when the encoding changes.
@@ -42,8 +42,16 @@ func Binary[T any, P interface {
 		})
 }
 
+// custom shows a user's functions none of the bytes around theirs.
 func custom[T any](name string, appendTo func([]byte, T) ([]byte, error), decode func([]byte) (T, error)) Serializer[T] {
-	return Serializer[T]{appendTo, func(src []byte) (T, error) { return decode(bytes.Clone(src)) }, &traits[T]{name: name}}
+	return Serializer[T]{
+		func(dst []byte, v T) ([]byte, error) {
+			encoded, err := appendTo(dst[len(dst):], v)
+			return append(dst, encoded...), err // nothing moves if it was made in place
+		},
+		func(src []byte) (T, error) { return decode(bytes.Clone(src)) },
+		&traits[T]{name: name},
+	}
 }
 
 // checkEmbedded refuses a struct that may owe its encoder to an embedded field, as struct{time.Time; N int} does,

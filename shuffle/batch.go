@@ -24,7 +24,8 @@ type batch struct {
 	count int
 	items [batchSize]item
 
-	maxCount, maxBytes int
+	capacity           int // records, in any batch
+	maxCount, maxBytes int // in this one
 	work               *memory.Account
 	charged            int
 }
@@ -36,16 +37,17 @@ func (it *item) record(bytes []byte) []byte { return bytes[it.key:it.end] }
 
 func (b *batch) open(work *memory.Account) {
 	b.bytes = work.Alloc(2 * batchBytes).Bytes
-	b.work, b.charged = work, cap(b.bytes)
+	b.work, b.charged, b.capacity = work, cap(b.bytes), batchSize
 }
 
 // reset empties the batch, for at most that many records.
 func (b *batch) reset(records int64) {
 	b.bytes, b.count = b.bytes[:0], 0
-	b.maxCount, b.maxBytes = int(min(records, batchSize)), batchBytes
+	b.maxCount, b.maxBytes = int(min(records, int64(b.capacity))), batchBytes
 }
 
 // next returns the bytes to which the next record is to be appended.
+// There is room for them, as the buffer holds twice batchBytes and only grows.
 func (b *batch) next() []byte { return b.bytes[:len(b.bytes)+record.MaxHeader] }
 
 // add takes what next returned, with a record appended, and reports whether the batch is full.
@@ -54,7 +56,7 @@ func (b *batch) add(partition int, bytes []byte, keyEnd int) bool {
 	it.key, it.keyEnd, it.end, it.partition = len(b.bytes)+record.MaxHeader, keyEnd, len(bytes), partition
 	b.bytes = bytes
 	b.count++
-	return b.count == b.maxCount || len(bytes) > b.maxBytes || cap(bytes) < 2*batchBytes
+	return b.count == b.maxCount || len(bytes) > b.maxBytes
 }
 
 // weigh counts memory that the next record holds outside the batch.
@@ -70,7 +72,7 @@ func (b *batch) close() error {
 		}
 	}
 	end := len(b.bytes)
-	b.bytes = slices.Grow(b.bytes, max(batchSlack, 2*batchBytes-end))[:end+batchSlack]
+	b.bytes = slices.Grow(b.bytes, batchSlack)[:end+batchSlack]
 	if grown := cap(b.bytes) - b.charged; grown > 0 {
 		b.work.Charge(int64(grown))
 		b.charged += grown

@@ -6,6 +6,7 @@ import (
 	"github.com/sortshuffle/sortshuffle/codec"
 	"github.com/sortshuffle/sortshuffle/index"
 	"github.com/sortshuffle/sortshuffle/internal/deep"
+	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/merge"
 	"github.com/sortshuffle/sortshuffle/sorter/packed"
@@ -34,6 +35,9 @@ func planCombining[V, A any](value codec.Serializer[V], a Aggregator[V, A]) func
 			table: newTable[A](t.Memory), stages: merging(a.Serializer, a.Merge), tree: merge.NewTree(nil),
 		}
 		c.shared, c.private, c.weigh = !deep.Flat[V](), value.Private(), weighValue
+		t.batch.capacity = int(min(max(batchBytes/max(memory.SizeOf[V](1), memory.SizeOf[entry[A]](1)), 1), batchSize))
+		t.batch.reset(t.untilForced())
+		c.values = memory.Make[V](&t.Memory.Work, t.batch.capacity).Items
 		if !deep.Flat[A]() {
 			c.scale = &scale[A]{weigh: weighAcc}
 		}
@@ -100,7 +104,7 @@ func (c *combining[V, A]) put(w *spill.Writer, partition int, key, value []byte)
 
 // batchValues are the values of a batch that is to be combined, which are not encoded.
 type batchValues[V any] struct {
-	values  [batchSize]V
+	values  []V
 	weights [batchSize]int64
 	shared  bool // values hold pointers, through which the caller could change them later
 	private codec.Serializer[V]

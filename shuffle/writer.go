@@ -66,7 +66,7 @@ func (w *Writer[K, V]) Write(key K, value V) error {
 	}
 	if w.values == nil {
 		buf, err = w.value.Append(buf, value)
-	} else if w.values.values[uint(w.batch.count)%batchSize] = value; w.values.shared {
+	} else if w.values.values[w.batch.count] = value; w.values.shared {
 		err = w.values.unshare(&w.batch)
 	}
 	if err != nil {

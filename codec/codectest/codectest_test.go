@@ -45,7 +45,6 @@ func TestFaultySerializersAreCaught(t *testing.T) {
 	}{
 		"needs a name":   {nil, nil},
 		"comes back as":  {func(dst, v []byte) ([]byte, error) { return append(dst, v[1:]...), nil }, goodDecode},
-		"already in dst": {func(dst, v []byte) ([]byte, error) { return append(dst[:0], v...), nil }, goodDecode},
 		"a buffer is kept": {func(dst, v []byte) ([]byte, error) {
 			clear(kept)
 			kept = append(dst, v...)
@@ -60,6 +59,11 @@ func TestFaultySerializersAreCaught(t *testing.T) {
 		s := codec.Funcs("faulty", faulty.appendTo, faulty.decode)
 		assert.ErrorContains(t, codectest.TestSerializer(s, nil, []byte("one"), []byte("two")), want)
 	}
+}
+
+func TestAppendThatIgnoresItsBufferIsHarmless(t *testing.T) {
+	s := codec.Funcs("resetting", func(dst, v []byte) ([]byte, error) { return append(dst[:0], v...), nil }, codec.Bytes.Decode)
+	assert.NoError(t, codectest.TestSerializer(s, nil, []byte("one"), []byte("two")))
 }
 
 func TestKeysThatAreNotCanonicalAreCaught(t *testing.T) {
