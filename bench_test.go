@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -200,7 +201,7 @@ func pull[K, V any](ctx context.Context, h *shuffle.Handle[K, V], statuses []shu
 	}
 	defer r.Close()
 	for {
-		if _, _, err := r.Next(); err == io.EOF {
+		if _, _, err := r.Next(); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
@@ -209,7 +210,7 @@ func pull[K, V any](ctx context.Context, h *shuffle.Handle[K, V], statuses []shu
 }
 
 func drain[K, V any](_ K, group shuffle.Group[K, V]) (err error) {
-	for _, err = range group.Values() { //nolint:revive // the last pair holds any error
+	for _, err = range group.Values() { // the last pair holds any error
 	}
 	return err
 }

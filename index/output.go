@@ -223,7 +223,7 @@ func (o *Output) Each(f func(Segment) error) error {
 	scan, err := o.Scan(0, o.Partitions)
 	for err == nil {
 		var segment Segment
-		if segment, err = scan.Next(); err == io.EOF { //nolint:errorlint // only a bare one is the end
+		if segment, err = scan.Next(); fault.IsEnd(err) {
 			return nil
 		} else if err == nil {
 			err = f(segment)

@@ -39,7 +39,7 @@ func planCombining[V, A any](value codec.Serializer[V], a Aggregator[V, A]) func
 		t.batch.reset(t.untilForced())
 		c.values = memory.Make[V](&t.Memory.Work, t.batch.capacity).Items
 		if !deep.Flat[A]() {
-			c.scale = &scale[A]{weigh: weighAcc}
+			c.scale = &scale[A]{task: t.Memory, weigh: weighAcc}
 		}
 		t.buffer, t.export, t.merge.Records = c, newExporter(t, c.stages.value), c.mergeSpills
 		return &c.batchValues
@@ -47,7 +47,6 @@ func planCombining[V, A any](value codec.Serializer[V], a Aggregator[V, A]) func
 }
 
 func (c *combining[V, A]) take(b *batch) error {
-	c.t.buffered += int64(b.count)
 	c.table.lookUp(b)
 	for i := range b.count {
 		number, made := c.table.find(b, i)
@@ -57,17 +56,17 @@ func (c *combining[V, A]) take(b *batch) error {
 		} else {
 			e.acc = c.add(e.acc, c.values[i])
 		}
-		if c.scale != nil {
-			c.scale.update(number, &e.acc, c.weights[i])
+		if c.t.buffered++; c.scale != nil && !c.scale.update(number, &e.acc, c.weights[i]) {
+			if err := c.t.spill(false); err != nil {
+				return err
+			}
+			c.table.start()
 		}
 	}
 	if c.shared {
 		clear(c.values[:b.count])
 	}
-	if c.scale != nil {
-		c.scale.charge(c.t.Memory)
-	}
-	if !c.table.reserve(c.scale != nil) {
+	if !c.table.reserve() {
 		return c.t.spill(false)
 	}
 	return nil
@@ -75,7 +74,7 @@ func (c *combining[V, A]) take(b *batch) error {
 
 func (c *combining[V, A]) drain(w *spill.Writer) error {
 	if c.scale != nil {
-		defer c.scale.reset(c.t.Memory)
+		defer c.scale.reset()
 	}
 	return c.table.drain(packed.Sort{Ctx: c.t.Ctx}, c.t.partition, func(partition int, key []byte, acc A) (err error) {
 		if c.buf, err = c.stages.value.Append(c.buf[:0], acc); err != nil {

@@ -20,7 +20,8 @@ type Config struct {
 	// The default is 256 MiB, or a quarter of GOMEMLIMIT if that is less.
 	MemoryLimit int64
 	// Job names a subdirectory of each of Dirs, whose output is synced to disk, outlives the manager and
-	// can be shared by several processes. Without it, output is private and Close removes it.
+	// can be shared by several processes, which all give the same Dirs in the same order.
+	// Without it, output is private and Close removes it.
 	Job string
 	// DiskQuota, if set, is the most bytes that the files written by this manager may take at once.
 	DiskQuota int64

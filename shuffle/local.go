@@ -24,7 +24,7 @@ func (l *localSegments) Next() (Segment, error) {
 		if err == nil {
 			return Segment{l.output - 1, segment.Partition, segment.Length}, nil
 		}
-		if err != io.EOF { //nolint:errorlint // only a bare one is the end
+		if !fault.IsEnd(err) {
 			return Segment{}, l.blame(err)
 		}
 		if l.output == len(l.request.Outputs) {

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/sortshuffle/sortshuffle/internal/block"
+	"github.com/sortshuffle/sortshuffle/internal/fault"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/merge"
 	"github.com/sortshuffle/sortshuffle/sorter/external"
@@ -104,7 +105,7 @@ func (t *reduceTask) next() (key, value []byte, err error) {
 }
 
 func (t *reduceTask) finish(err error) error {
-	if err == io.EOF && t.err == nil { //nolint:errorlint // only a bare one is the end
+	if fault.IsEnd(err) && t.err == nil {
 		t.end(EventRead, io.EOF)
 	}
 	return t.fail(err)

@@ -7,15 +7,18 @@ import "github.com/sortshuffle/sortshuffle/internal/memory"
 // Weighing a large one at every update would take quadratic time. So its weight is guessed from what goes in
 // and from how it has grown, and measured again when the guesses reach an eighth of it.
 type scale[A any] struct {
-	weigh          func(*A) int64
-	weights        []weight // by entry number
-	total, charged int64
+	task    *memory.Task
+	weigh   func(*A) int64
+	weights []weight // by entry number
+	total   int64
+	charged int64 // a little more than is due, so that few updates reach the budget
 }
 
 type weight struct{ measured, guessed, updates int64 }
 
-func (s *scale[A]) update(number uint32, acc *A, added int64) {
-	const leastGuess = 16
+// update follows a change to an accumulator, and reports false if the task should spill.
+func (s *scale[A]) update(number uint32, acc *A, added int64) bool {
+	const leastGuess, advance = 16, 16 << 10
 	for int(number) >= len(s.weights) {
 		s.weights = append(s.weights, weight{})
 	}
@@ -26,16 +29,22 @@ func (s *scale[A]) update(number uint32, acc *A, added int64) {
 		w.measured, w.guessed = s.weigh(acc), 0
 	}
 	s.total += w.measured + w.guessed
-}
 
-// charge brings the task's account up to date. It adds half, since accumulators that grow fragment the heap.
-func (s *scale[A]) charge(task *memory.Task) {
+	// Accumulators that grow fragment the heap, which costs half as much again.
 	due := s.total + s.total/2 + memory.SizeOf[weight](cap(s.weights))
-	task.Records.Charge(due - s.charged)
-	s.charged = due
+	if due <= s.charged {
+		return true
+	}
+	s.charge(due + advance)
+	return s.task.Fits(0)
 }
 
-func (s *scale[A]) reset(task *memory.Task) {
+func (s *scale[A]) charge(total int64) {
+	s.task.Records.Charge(total - s.charged)
+	s.charged = total
+}
+
+func (s *scale[A]) reset() {
 	s.weights, s.total = nil, 0
-	s.charge(task)
+	s.charge(0)
 }

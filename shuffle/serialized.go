@@ -24,4 +24,4 @@ func (s *serialized) add(bytes []byte, items []item) (int, error) {
 	return len(items), nil
 }
 
-func (s *serialized) drain(w *spill.Writer) error { return s.records.Drain(s.t.Ctx, w.Sealer.Write) }
+func (s *serialized) drain(w *spill.Writer) error { return s.records.Drain(s.t.Ctx, w.Write) }

@@ -183,8 +183,8 @@ func (t *table[A]) start() {
 }
 
 // reserve makes the index large enough for another batch, or reports that the task must spill first.
-func (t *table[A]) reserve(accumulatorsGrew bool) bool {
-	if (t.grew || accumulatorsGrew) && !t.task.Fits(0) {
+func (t *table[A]) reserve() bool {
+	if t.grew && !t.task.Fits(0) {
 		return false
 	}
 	t.grew = false

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"sync/atomic"
 
+	"github.com/sortshuffle/sortshuffle/internal/fault"
 	"github.com/sortshuffle/sortshuffle/spill"
 )
 
@@ -98,7 +98,7 @@ func (t *task) fail(err error) error {
 
 // abort ends a task for its caller.
 func (t *task) abort(sticks error) {
-	if t.shuffle == nil || t.err != nil && t.err != io.EOF { //nolint:errorlint // a reader's clean end
+	if t.shuffle == nil || t.err != nil && !fault.IsEnd(t.err) {
 		return
 	}
 	if t.err != nil {

@@ -56,6 +56,9 @@ func (r *Run) Open() (*Reader, error) {
 // Each calls f on every segment.
 func (r *Run) Each(f func(partition int, length int64) error) error {
 	reader, err := r.Open()
+	if err != nil {
+		return err
+	}
 	defer reader.Close()
 	for err == nil && reader.Partition != End {
 		if err = f(reader.Partition, reader.Length); err == nil {
@@ -79,7 +82,7 @@ func (r *Reader) Advance() error {
 	var entry [2]uint64
 	for i := range entry {
 		var err error
-		if entry[i], err = binary.ReadUvarint(r.table); err == io.EOF { //nolint:errorlint // only a bare one reads as an end
+		if entry[i], err = binary.ReadUvarint(r.table); fault.IsEnd(err) {
 			return r.badTable()
 		} else if err != nil {
 			return err

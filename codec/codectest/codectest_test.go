@@ -43,8 +43,8 @@ func TestFaultySerializersAreCaught(t *testing.T) {
 		appendTo appendFunc
 		decode   decodeFunc
 	}{
-		"needs a name":   {nil, nil},
-		"comes back as":  {func(dst, v []byte) ([]byte, error) { return append(dst, v[1:]...), nil }, goodDecode},
+		"needs a name":  {nil, nil},
+		"comes back as": {func(dst, v []byte) ([]byte, error) { return append(dst, v[1:]...), nil }, goodDecode},
 		"a buffer is kept": {func(dst, v []byte) ([]byte, error) {
 			clear(kept)
 			kept = append(dst, v...)

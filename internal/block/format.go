@@ -111,7 +111,7 @@ func (f Format) Decrypt(s Segment) (Segment, error) {
 // ReadFull fills p from a segment that should hold that much. Its early end never reads as io.EOF.
 func ReadFull(r io.Reader, p []byte) error {
 	_, err := io.ReadFull(r, p)
-	if err == io.EOF { //nolint:errorlint // a wrapped io.EOF already is no clean end
+	if fault.IsEnd(err) {
 		return io.ErrUnexpectedEOF
 	}
 	return err

@@ -1,8 +1,6 @@
 package block
 
 import (
-	"io"
-
 	"github.com/sortshuffle/sortshuffle/internal/fault"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/internal/record"
@@ -98,7 +96,7 @@ func (r *Reader) NextBytes() ([]byte, error) {
 		}
 		raw, err := r.decoder.Next()
 		switch {
-		case err == io.EOF: //nolint:errorlint // see record.Ended
+		case fault.IsEnd(err):
 			r.inside = false
 		case err != nil:
 			return nil, r.feed.Blame(err)

@@ -4,7 +4,6 @@ package record
 import (
 	"encoding/binary"
 	"fmt"
-	"io"
 
 	"github.com/sortshuffle/sortshuffle/internal/fault"
 )
@@ -36,10 +35,9 @@ func Each(c Cursor, f func(key, value []byte) error) error {
 	}
 }
 
-// Ended returns nil for the bare io.EOF that ends a sequence, and any other error as it is.
-// An error that merely wraps io.EOF is a failure.
+// Ended returns nil for the end of a sequence, and any other error as it is.
 func Ended(err error) error {
-	if err == io.EOF {
+	if fault.IsEnd(err) {
 		return nil
 	}
 	return err

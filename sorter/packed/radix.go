@@ -28,17 +28,10 @@ type Sort struct {
 }
 
 // ByPrefix sorts entries by their prefixes alone. Scratch is as long as entries.
-func (s Sort) ByPrefix(entries, scratch []Entry) error {
-	_, err := s.byPrefix(entries, scratch, false)
-	return err
-}
+func (s Sort) ByPrefix(entries, scratch []Entry) error { return s.byPrefix(entries, scratch, false) }
 
 // byPrefix leaves the result in entries, or with flip in scratch.
-func (s Sort) byPrefix(entries, scratch []Entry, flip bool) (sorted []Entry, err error) {
-	sorted = entries
-	if flip {
-		sorted = scratch
-	}
+func (s Sort) byPrefix(entries, scratch []Entry, flip bool) error {
 	var differ uint64
 	if len(entries) > maxInsertion {
 		for _, e := range entries {
@@ -46,16 +39,16 @@ func (s Sort) byPrefix(entries, scratch []Entry, flip bool) (sorted []Entry, err
 		}
 	}
 	if differ == 0 {
-		insert(sorted, entries)
-		return sorted, nil
+		insert(target(entries, scratch, flip), entries)
+		return nil
 	}
 	digit := min(bits.Len(uint(len(entries))), maxDigit)
 	if digit <= 8 {
 		var ends [1 << 8]uint32
-		return sorted, s.split(entries, scratch, flip, differ, ends[:1<<digit])
+		return s.split(entries, scratch, flip, differ, ends[:1<<digit])
 	}
 	var ends [1 << maxDigit]uint32
-	return sorted, s.split(entries, scratch, flip, differ, ends[:1<<digit])
+	return s.split(entries, scratch, flip, differ, ends[:1<<digit])
 }
 
 // split moves entries into buckets in scratch by their highest digit that differs, and sorts the buckets.
@@ -81,15 +74,12 @@ func (s Sort) split(entries, scratch []Entry, flip bool, differ uint64, ends []u
 
 // buckets sorts neighbouring buckets. One insertion sort takes each stretch of small ones.
 func (s Sort) buckets(entries, scratch []Entry, flip bool, ends []uint32) error {
-	sorted := entries
-	if flip {
-		sorted = scratch
-	}
+	sorted := target(entries, scratch, flip)
 	var small, start uint32
 	for _, end := range ends {
 		if end-start > maxInsertion {
 			insert(sorted[small:start], entries[small:start])
-			if _, err := s.byPrefix(entries[start:end], scratch[start:end], flip); err != nil {
+			if err := s.byPrefix(entries[start:end], scratch[start:end], flip); err != nil {
 				return err
 			}
 			small = end
@@ -98,6 +88,13 @@ func (s Sort) buckets(entries, scratch []Entry, flip bool, ends []uint32) error 
 	}
 	insert(sorted[small:start], entries[small:start])
 	return nil
+}
+
+func target(entries, scratch []Entry, flip bool) []Entry {
+	if flip {
+		return scratch
+	}
+	return entries
 }
 
 // insert is an insertion sort from src to dst, which may be the same.
