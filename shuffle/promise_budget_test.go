@@ -129,7 +129,7 @@ func TestSlowDiskHoldsTheWriterBack(t *testing.T) {
 	})
 }
 
-func TestGroupFarLargerThanMemoryStreams(t *testing.T) {
+func TestGroupThatOutgrowsMemoryStreams(t *testing.T) {
 	const values = 24_000
 	before, value := liveHeap(), strings.Repeat("v", 1000)
 	h := register(t, newManager(t, shuffle.Config{MemoryLimit: shuffle.MinMemoryLimit}), pairs(1))

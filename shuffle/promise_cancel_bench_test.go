@@ -81,10 +81,10 @@ func cancellationDelays(b *testing.B, task func(context.Context) error) (delays 
 	start := time.Now()
 	require.NoError(b, task(b.Context()))
 	life := time.Since(start)
-	for i := range time.Duration(moments) {
+	for i := range moments {
 		ctx, cancel := context.WithCancel(b.Context())
 		cancelled := make(chan time.Time, 1)
-		timer := time.AfterFunc(life*i/moments, func() {
+		timer := time.AfterFunc(life*time.Duration(i)/moments, func() {
 			cancelled <- time.Now()
 			cancel()
 		})

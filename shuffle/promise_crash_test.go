@@ -51,18 +51,22 @@ func TestPowerLossAtEveryStepLeavesEachOutputWholeOrAbsent(t *testing.T) {
 		r.close()
 	}
 	disk := faultfs.New(rigRoot)
-	losePower := func(faultfs.Op) error {
+	losePower := func() {
 		for range seeds {
 			losses++
 			restart(disk.AfterPowerLoss(losses))
 		}
-		return nil
 	}
-	disk.Intercept(losePower)
+	disk.Intercept(func(faultfs.Op) error {
+		if !t.Failed() {
+			losePower()
+		}
+		return nil
+	})
 	r := rigOn(t, disk, config, d)
 	commit := func(id int) {
 		promised[id], damaged = writeMap(t, r, id, inputs[id]), false
-		_ = losePower(faultfs.Op{})
+		losePower()
 	}
 	commit(0)
 	commit(1)

@@ -28,7 +28,7 @@ func TestStatedLimitsAreRefusedAtOnceByName(t *testing.T) {
 	r.close()
 }
 
-func TestRecordLargerThanTheBudgetRoundTrips(t *testing.T) {
+func TestRecordAboveTheBudgetRoundTrips(t *testing.T) {
 	records := slices.Concat(noise(1, 3, 3, 10), noise(2, 2, 2, 1500<<10), noise(3, 3, 3, 10))
 	forEachWriterRecipe(t, func(t *testing.T, w writerRecipe) {
 		c, d := w.apply(shuffle.Config{}, 2)

@@ -169,7 +169,10 @@ func (c residentCase) read(h *shuffle.Handle[[]byte, []byte], statuses []shuffle
 	switch ctx := context.Background(); {
 	case c.grouped:
 		err = h.ReadGroups(ctx, statuses, from, to, func(_ []byte, group shuffle.Group[[]byte, []byte]) error {
-			for value := range group.Values() { // ReadGroups returns any error
+			for value, err := range group.Values() {
+				if err != nil {
+					return err
+				}
 				n += int64(len(value))
 			}
 			return nil

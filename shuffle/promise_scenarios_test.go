@@ -2,6 +2,7 @@ package shuffle_test
 
 import (
 	"context"
+	"errors"
 	"io"
 	"strings"
 	"testing"
@@ -144,7 +145,7 @@ func readByPulling(ctx context.Context, h *stringHandle, statuses []shuffle.MapS
 	defer r.Close()
 	for err == nil {
 		var key, value string
-		if key, value, err = r.Next(); err == io.EOF {
+		if key, value, err = r.Next(); errors.Is(err, io.EOF) {
 			return nil
 		} else if err == nil {
 			err = f(key, value)

@@ -46,7 +46,7 @@ func TestHundredsOfSpillsMapsAndTasksWorkUnderALimitOf64Descriptors(t *testing.T
 	assert.Equal(t, []string{fmt.Sprint(400 + 99*4)}, fewDescriptorsChild.start(t, t.TempDir()).finish(t))
 }
 
-func TestDefaultDirectoryIsOneForLargeFiles(t *testing.T) {
+func TestDefaultDirectoryIsNotOneInMemory(t *testing.T) {
 	for variable, want := range map[string]string{"": "/var/tmp", "/scratch": "/scratch"} {
 		t.Setenv("TMPDIR", variable)
 		disk := faultfs.New()
