@@ -60,7 +60,7 @@ func TestAgreesWithAJoinInMemoryWhileSpilling(t *testing.T) {
 }
 
 func TestReadsFilesAsSpreadsheetsSaveThem(t *testing.T) {
-	for _, left := range []string{"id,a\n1,x", "\ufeffid,a\r\n1,x\r\n", " \na, id\n,\nx, 1 \n \n", "id,a\n,y\n1,x\n"} {
+	for _, left := range []string{"id,a\n1,x", "ID, a\n1,x", "\ufeffid,a\r\n1,x\r\n", " \na, id\n,\nx, 1 \n \n", "id,a\n,y\n1,x\n"} {
 		assert.Equal(t, "id,a,b\n1,x,\"y\nz\"\n", joinTexts(t, left, "id,b\n1,\"y\nz\"\n,w\n").Stdout, left)
 	}
 	assert.Equal(t, "id;a\n1;x,y\n", joinTexts(t, "id\n1", "a;key\nx,y;1", "-delimiter", ";", "-right-on", "key").Stdout)

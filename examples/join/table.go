@@ -47,14 +47,18 @@ func (t *table) readHeader(column string) error {
 	} else if err != nil {
 		return err
 	}
-	named := func(name string) bool { return strings.TrimSpace(name) == column }
+	for i, name := range header {
+		header[i] = strings.TrimSpace(name)
+	}
+	exact := slices.Contains(header, column)
+	named := func(name string) bool { return name == column || !exact && strings.EqualFold(name, column) }
 	switch t.keyColumn = slices.IndexFunc(header, named); {
 	case slices.ContainsFunc(header, func(name string) bool { return strings.Contains(name, "\r") }):
 		return t.errorf("lines end in a bare carriage return; save the file with LF or CRLF")
 	case t.keyColumn < 0 && len(header) == 1:
 		return t.errorf("no column %q in the header %.80q; it must be the first line, and -delimiter is %q", column, header[0], t.reader.Comma)
 	case t.keyColumn < 0:
-		return t.errorf("no column %q among %.80q", column, header)
+		return t.errorf("no column %q among %.80q; the header must be the first line", column, header)
 	case slices.ContainsFunc(header[t.keyColumn+1:], named):
 		return t.errorf("more than one column is named %q", column)
 	}

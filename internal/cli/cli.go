@@ -9,7 +9,9 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
+	"time"
 )
 
 // A Command is a program, apart from its process. It must clean up and return once ctx ends.
@@ -18,11 +20,13 @@ type Command func(ctx context.Context, args []string, stdout, stderr io.Writer) 
 // errFlags stands for a fault that package flag has already reported.
 var errFlags = errors.New("bad flags")
 
-// Main runs a command and exits. Ctrl-C cancels it, and a second Ctrl-C kills it.
+// Main runs a command and exits. Ctrl-C cancels it, and another, a second later, kills it.
 func Main(name string, run Command) {
+	// By default garbage may double the heap. A shuffle's pages hold no pointers, so collecting sooner costs little.
+	debug.SetGCPercent(20)
 	signal.Ignore(syscall.SIGPIPE) // so that a command piped into head lives to remove its files
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
+	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) }) // not at once: timeout(1) sends its signal twice
 	os.Exit(run.status(ctx, name, os.Args[1:], os.Stdout, os.Stderr))
 }
 
