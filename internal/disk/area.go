@@ -32,7 +32,7 @@ func Dirs(configured []string) ([]string, error) {
 	dirs := make([]string, len(configured))
 	for i, dir := range configured {
 		if dir == "" {
-			return nil, fmt.Errorf("directory %d of Dirs is empty", i)
+			return nil, fmt.Errorf("Config.Dirs[%d] is empty", i)
 		}
 		var err error
 		if dirs[i], err = filepath.Abs(dir); err != nil {

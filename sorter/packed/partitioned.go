@@ -29,7 +29,7 @@ type tail struct {
 
 const (
 	minRoomy = 128
-	maxRoomy = 4 << 10
+	maxRoomy = 2 << 10
 	// spareShare bounds the room left unfilled, as a part of all items.
 	spareShare = 8
 )
