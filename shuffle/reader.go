@@ -2,6 +2,7 @@ package shuffle
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/sortshuffle/sortshuffle/codec"
@@ -114,8 +115,13 @@ func (r *Reader[K, V]) Next() (key K, value V, err error) {
 	return key, value, nil
 }
 
+// undecodable names the map output too, if the serializer found damage that the format's blocks could not show.
 func (t *reduceTask) undecodable(what string, err error) error {
-	return t.fail(fmt.Errorf("decoding a %s: %w", what, err))
+	err = fmt.Errorf("decoding a %s: %w", what, err)
+	if t.sorting == nil && errors.Is(err, ErrCorrupt) {
+		err = t.fetcher.Blame(err)
+	}
+	return t.fail(err)
 }
 
 // NextRaw is Next without decoding. It lends key and value until the reader's next call.
