@@ -69,7 +69,7 @@ func TestJobsThatShareSeveralDirsStayApart(t *testing.T) {
 func TestADirectoryLeftOutIsReported(t *testing.T) {
 	j, _ := writeFruit(t, shuffle.Config{Dirs: dirsUnder(t.TempDir(), "x", "y", "z"), Job: "job"}, 9)
 	result := shufflectl(t, "cat", j.dirs[0])
-	assert.ErrorContains(t, result.Err, "could not be read")
+	assert.ErrorContains(t, result.Err, "found faults")
 	assert.Contains(t, result.Stderr, "if the shuffle has several directories, give them all")
 	assert.Empty(t, result.Stdout)
 

@@ -178,7 +178,7 @@ func (s *source) verdict() error {
 	if s.faults == 0 {
 		return nil
 	}
-	return fmt.Errorf("%s could not be read", cli.Count(s.faults, "output"))
+	return fmt.Errorf("found faults in %s", cli.Count(s.faults, "output"))
 }
 
 var compressions = []codec.Compression{codec.LZ4, codec.Snappy, codec.Zstd, codec.None}

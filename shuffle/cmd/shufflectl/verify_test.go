@@ -25,7 +25,7 @@ func TestVerifySeesAChangeToAnyByte(t *testing.T) {
 		for offset := range int(info.Size()) {
 			flip(t, path, offset)
 			result := shufflectl(t, "verify", j.dirs[0])
-			assert.EqualError(t, result.Err, "1 output could not be read")
+			assert.EqualError(t, result.Err, "found faults in 1 output")
 			assert.Contains(t, result.Stderr, path)
 			assert.Empty(t, result.Stdout)
 			flip(t, path, offset)
@@ -63,7 +63,7 @@ func TestVerifyGoesOnPastLostAndShortFiles(t *testing.T) {
 	require.NoError(t, os.Remove(j.path(1, index.DataSuffix)))
 	require.NoError(t, os.Truncate(j.path(2, index.DataSuffix), 5))
 	result := shufflectl(t, "verify", j.dirs[0])
-	assert.EqualError(t, result.Err, "3 outputs could not be read")
+	assert.EqualError(t, result.Err, "found faults in 3 outputs")
 	assert.Contains(t, result.Stderr, j.path(0, index.DataSuffix)+" has no index")
 	assert.Contains(t, result.Stderr, j.path(1, index.IndexSuffix)+" has no data file")
 	assert.Contains(t, result.Stderr, j.path(2, index.DataSuffix)+" has 5 bytes")
