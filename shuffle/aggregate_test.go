@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sortshuffle/sortshuffle/codec"
+	"github.com/sortshuffle/sortshuffle/partitioner"
 	"github.com/sortshuffle/sortshuffle/shuffle"
 )
 
@@ -135,4 +136,52 @@ func TestGobCarriesInterfaceValuesWhoseTypesAppearLate(t *testing.T) {
 			assert.Equal(t, want, got, "shuffle %d on the %s writer", d.ID, h.Kind())
 		}
 	}
+}
+
+func TestCombineOfEmptyValuesGivesTheDistinctKeys(t *testing.T) {
+	type word = shuffle.Record[string, struct{}]
+	h := register(t, newManager(t, shuffle.Config{SpillRecords: 2}), shuffle.Dependency[string, struct{}]{
+		Key: codec.String, Value: codec.Empty, Partitioner: partitioner.Hash[string](3),
+		Combine: func(a, _ struct{}) struct{} { return a },
+	})
+	statuses := writeMaps(t, h, []word{{Key: "b"}, {}, {Key: "b"}, {}, {Key: "a"}}, []word{{Key: "a"}, {}})
+	assert.Equal(t, []word{{}, {Key: "a"}, {Key: "b"}}, readAll(t, h, statuses...))
+}
+
+func TestAccumulatorsThatAreLargeFromTheStartKeepToTheBudget(t *testing.T) {
+	const bins = 16 << 10
+	assertHistogramsFit(t, func() (h [bins]float64) { return h }, func(h *[bins]float64) []float64 { return h[:] })
+	assertHistogramsFit(t, func() []float64 { return make([]float64, bins) }, func(h *[]float64) []float64 { return *h })
+}
+
+// assertHistogramsFit counts each key once, in the bin of its own number.
+func assertHistogramsFit[H any](t *testing.T, empty func() H, bins func(*H) []float64) {
+	t.Helper()
+	const limit, keys = 4 << 20, 100
+	add := func(h H, bin int) H {
+		bins(&h)[bin]++
+		return h
+	}
+	h, err := shuffle.RegisterAggregate(newManager(t, shuffle.Config{MemoryLimit: limit}),
+		shuffle.Dependency[int, int]{Key: codec.Int, Value: codec.Int, Partitioner: partitioner.Hash[int](2)},
+		shuffle.Aggregator[int, H]{
+			Serializer: codec.Struct[H](), MapSide: true, Add: add,
+			Create: func(bin int) H { return add(empty(), bin) },
+			Merge:  func(H, H) H { panic("no key comes twice") },
+		})
+	require.NoError(t, err)
+	w := openWriter(t, h, 0, nil)
+	for key := range keys {
+		require.NoError(t, w.Write(key, key))
+	}
+	status, err := w.Commit()
+	require.NoError(t, err)
+	assert.LessOrEqual(t, w.Metrics().PeakMemory, int64(limit), "%T", empty())
+
+	var total float64
+	require.NoError(t, h.Read(t.Context(), []shuffle.MapStatus{status}, 0, 2, func(key int, h H) error {
+		total += bins(&h)[key]
+		return nil
+	}))
+	assert.InDelta(t, keys, total, 0)
 }

@@ -96,7 +96,11 @@ func drawInputs(rng *rand.Rand, q question) [][]pair {
 	}
 	inputs, serial := make([][]pair, q.Maps), 0
 	for id := range inputs {
-		for range oneOf(rng, q.Records, q.Records, q.Records, rng.IntN(q.Records)*rng.IntN(2)) {
+		n := q.Records
+		if q.Maps > 1 {
+			n = oneOf(rng, n, n, n, rng.IntN(n), 0)
+		}
+		for range n {
 			r := pair{Key: oneOf(rng, keys...)}
 			if serial++; q.LongestValue > 0 && rng.IntN(10) > 0 {
 				r.Value = strconv.Itoa(serial) + string(noise[rng.IntN(q.LongestValue):][:rng.IntN(q.LongestValue)])

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -32,11 +33,25 @@ func TestEveryTuningGivesThePlainModelsAnswer(t *testing.T) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			if rng.IntN(3) == 0 {
-				newModel(t, rng, compositeKeys).check(t, rng)
+				newModel(t, rng, compositeKeys, drawQuestion(rng, true)).check(t, rng)
 			} else {
-				newModel(t, rng, stringKeys).check(t, rng)
+				newModel(t, rng, stringKeys, drawQuestion(rng, false)).check(t, rng)
 			}
 		})
+	}
+}
+
+// Sharing pays only for more records than most seeds draw.
+func TestLoneTaskThatSharesItsWorkAmongIdleCoresGivesTheModelsAnswer(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	rng := rand.New(rand.NewPCG(*modelFirst, 1))
+	for _, q := range []question{
+		{Fold: noFold, Order: naturalOrder, Read: readCallback, Encrypted: true},
+		{Fold: noFold, Order: userOrder, Read: readPull},
+		{Fold: aggregateReduceSide, Order: userOrder, Read: readGroups},
+	} {
+		q.Maps, q.Partitions, q.Records, q.DistinctKeys, q.LongestValue, q.KeyShape = 1, 3, 110_000, 5000, 8, shortKeys
+		newModel(t, rng, stringKeys, q).run(t, rng, tuning{MemoryLimit: 64 << 20, SpillRecords: 70_000, Dirs: 1, Parallelism: 1})
 	}
 }
 
@@ -62,8 +77,8 @@ type (
 	payloadList struct{ Items []payload }
 )
 
-func newModel[K comparable](t *testing.T, rng *rand.Rand, keys keyKind[K]) *model[K] {
-	m := &model[K]{question: drawQuestion(rng, keys.sameGroup != nil), keys: keys}
+func newModel[K comparable](t *testing.T, rng *rand.Rand, keys keyKind[K], q question) *model[K] {
+	m := &model[K]{question: q, keys: keys}
 	t.Logf("%s keys, %+v", keys.serializer.Name(), m.question)
 	serializer, err := keys.serializer.Key()
 	require.NoError(t, err)

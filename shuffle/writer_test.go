@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -261,4 +263,21 @@ func TestEachCompressionShrinksOutputAndKeepsItsRecords(t *testing.T) {
 			assert.Less(t, status.Bytes, status.RawBytes/3, "%T", compression)
 		}
 	}
+}
+
+func TestSerializerMayReturnAnotherSlice(t *testing.T) {
+	d, records := pairs(1), numbered("a value of some length ", 200, 200)
+	d.Value = codec.Funcs("copying", func(dst []byte, s string) ([]byte, error) { return slices.Clip(slices.Concat(dst, []byte(s))), nil }, codec.String.Decode)
+	d.Key = d.Value.DeclareCanonical()
+	h := register(t, newManager(t, shuffle.Config{}), d)
+	assert.Equal(t, records, readAll(t, h, writeMap(t, h, 0, records)))
+}
+
+// The slip is easy to make: return json.Marshal(v).
+func TestSerializerThatForgetsDstLosesNothing(t *testing.T) {
+	d := pairs(1)
+	d.Value = codec.Funcs("forgetful", func(_ []byte, s string) ([]byte, error) { return []byte(s), nil }, codec.String.Decode)
+	h := register(t, newManager(t, shuffle.Config{}), d)
+	records := []pair{{Key: "a", Value: strings.Repeat("long", 100)}, {Key: "b", Value: "short"}, {Key: "c"}}
+	require.NotPanics(t, func() { assert.Equal(t, records, readAll(t, h, writeMap(t, h, 0, records))) })
 }

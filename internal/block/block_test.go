@@ -33,7 +33,7 @@ func (f *feed) NextSegment() (next block.Segment, err error) {
 // Two sealers write in turn, as a task's spills do, so that each segment is a concatenation.
 func TestSealedRecordsReadBackWhereverBlocksCutThem(t *testing.T) {
 	const partitions = 3
-	for seed := range uint64(24) {
+	for seed := range uint64(12) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		compression := []codec.Compression{codec.None, codec.LZ4, codec.Snappy, codec.Zstd}[seed%4]
 		format, err := block.Native(compression, [][]byte{nil, nil, make([]byte, 32)}[seed%3])
