@@ -21,24 +21,24 @@ var (
 // A Date is the day in the time's own location, and a Timestamp is rounded down to the microsecond.
 func (s Schema) Row(values ...any) (Row, error) {
 	const usualValue = 24
-	return s.RowIn(make([]byte, 0, s.slotAt(len(s.types))+usualValue), values...)
+	return s.RowIn(make([]byte, 0, s.slotAt(len(s.types()))+usualValue), values...)
 }
 
 // RowIn is [Schema.Row] in the memory of buf, as far as that lasts.
 // Passing the Bytes of a row that is no longer needed saves the allocation.
 func (s Schema) RowIn(buf []byte, values ...any) (Row, error) {
-	if len(values) != len(s.types) {
-		return Row{}, fmt.Errorf("spark: schema %q has %d fields, and the row %d", s, len(s.types), len(values))
+	if len(values) != len(s.types()) {
+		return Row{}, fmt.Errorf("spark: schema %q has %d fields, and the row %d", s, len(s.types()), len(values))
 	}
-	b := builder(append(buf[:0], make([]byte, s.slotAt(len(s.types)))...))
+	b := builder(append(buf[:0], make([]byte, s.slotAt(len(s.types())))...))
 	for i, value := range values {
 		if value == nil {
 			b[i/8] |= 1 << (i % 8)
 		}
 		var slot uint64
 		var err error
-		if b, slot, err = b.add(s.types[i], value); err != nil {
-			return Row{}, fmt.Errorf("spark: field %d, of type %v, cannot take this %v: %w", i, s.types[i], reflect.TypeOf(value), err)
+		if b, slot, err = b.add(s.types()[i], value); err != nil {
+			return Row{}, fmt.Errorf("spark: field %d, of type %v, cannot take this %v: %w", i, s.types()[i], reflect.TypeOf(value), err)
 		}
 		binary.LittleEndian.PutUint64(b[s.slotAt(i):], slot)
 	}

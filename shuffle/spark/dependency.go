@@ -84,8 +84,11 @@ func checkOrphans(shuffleID int, indexed []index.ID, dirs []string) error {
 			return err
 		}
 		for _, name := range names {
-			id, _, ours := index.ParseName(path.Base(name))
-			if _, found := slices.BinarySearchFunc(indexed, id, byMap); ours && !found {
+			id, _, ok := index.ParseName(path.Base(name))
+			if !ok {
+				return fmt.Errorf("the name of %q in %q has no map ID that fits an int", name, dir)
+			}
+			if _, found := slices.BinarySearchFunc(indexed, id, byMap); !found {
 				return fmt.Errorf("%w: map %d has a data file in %q, and no index", shuffle.ErrMissing, id.Map, dir)
 			}
 		}

@@ -1,6 +1,7 @@
 package spark_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -23,13 +24,13 @@ import (
 // These tests have Spark as their judge: through small fixtures, or through all that interop/run has it write.
 
 func TestExchangeReadsTheRowsThatSparkWrote(t *testing.T) {
-	made := madeBySpark(t)
+	made := madeBySpark()
 	for _, s := range made.Shuffles {
 		if table := made.Tables[s.Table]; table != nil {
 			t.Run(s.Name, func(t *testing.T) {
 				d := must(spark.Dependency(table.schema, spark.Settings{Codec: s.Codec}, nil))
 				d.ID = s.ID
-				h, statuses, err := spark.Open(newManager(t, shuffle.Config{EncryptionKey: s.Key}), d, made.dirs(s, job)...)
+				h, statuses, err := spark.Open(newManager(t, shuffle.Config{EncryptionKey: s.Key}), d, made.dirs(t, s)...)
 				require.NoError(t, err)
 				require.Len(t, statuses, 3)
 				require.Equal(t, s.Partitions, h.Partitions())
@@ -41,7 +42,7 @@ func TestExchangeReadsTheRowsThatSparkWrote(t *testing.T) {
 
 // The rows were built from Spark's text, and the test above finds them equal to Spark's bytes.
 func TestExchangeGetsTheValuesThatSparkGets(t *testing.T) {
-	for _, table := range madeBySpark(t).Tables {
+	for _, table := range madeBySpark().Tables {
 		for i, row := range table.rows {
 			const typed = "%T %[1]v" // which, unlike ==, tells the zeros apart and finds NaN equal
 			for field, want := range table.values(table.Rows[i].Fields) {
@@ -57,7 +58,7 @@ func TestExchangeGetsTheValuesThatSparkGets(t *testing.T) {
 }
 
 func TestExchangeHashesRowsAsSparkDoes(t *testing.T) {
-	for _, table := range madeBySpark(t).Tables {
+	for _, table := range madeBySpark().Tables {
 		for k, field := range table.By {
 			alone := must(table.schema.Partitioner(math.MaxInt32, field))
 			for i, row := range table.rows {
@@ -72,7 +73,7 @@ func TestExchangeHashesRowsAsSparkDoes(t *testing.T) {
 }
 
 func TestExchangePartitionsRDDKeysAsSparkDoes(t *testing.T) {
-	keys := madeBySpark(t).JavaKeys
+	keys := madeBySpark().JavaKeys
 	require.NotEmpty(t, keys)
 	for _, key := range keys {
 		got := spark.RDDPartitioner[string](key.Partitions).Partition(key.Text, nil)
@@ -87,9 +88,9 @@ func TestExchangePartitionsRDDKeysAsSparkDoes(t *testing.T) {
 }
 
 func TestExchangeReadsRDDSegmentsAsBytes(t *testing.T) {
-	made, blocks := madeBySpark(t), 0
+	made, blocks := madeBySpark(), 0
 	for _, s := range made.Shuffles {
-		store := openStore(t, made.dirs(s, job)...)
+		store := openStore(t, made.dirs(t, s)...)
 		for _, block := range s.Blocks {
 			output := must(store.Stat(index.ID{Shuffle: s.ID, Map: block.Map}, true))
 			segment := must(spark.OpenSegment(t.Context(), output, block.Partition, s.Codec, s.Key))
@@ -101,9 +102,9 @@ func TestExchangeReadsRDDSegmentsAsBytes(t *testing.T) {
 }
 
 func TestExchangeVerifiesSparksChecksums(t *testing.T) {
-	made := madeBySpark(t)
+	made := madeBySpark()
 	for _, s := range made.Shuffles {
-		store := openStore(t, made.dirs(s, job)...)
+		store := openStore(t, made.dirs(t, s)...)
 		for _, id := range must(store.List()) {
 			algorithm, err := spark.Verify(t.Context(), store, id)
 			empty := must(store.Stat(id, true)).Bytes == 0
@@ -138,14 +139,11 @@ func ways(spillRecords int64) []way {
 }
 
 func TestExchangeWritesRowsForSpark(t *testing.T) {
-	tables, out := madeBySpark(t).Tables, &manifest{root: *forSpark}
-	if out.root == "" {
-		out.root = t.TempDir()
-	}
+	tables, out, root := madeBySpark().Tables, new(manifest), cmp.Or(*forSpark, t.TempDir())
 	add := func(s exchanged, w way) {
 		s.ID, s.Name = len(out.Shuffles), fmt.Sprintf("%s-%s-%s-key%d", s.Codec, s.Table, w.name, 8*len(s.Key))
 		s.Checksum = []spark.Checksum{spark.Adler32, spark.CRC32, spark.CRC32C, spark.NoChecksum}[s.ID%4]
-		t.Run(s.Name, func(t *testing.T) { s.Blocks = writeTable(t, tables[s.Table], s, w, out) })
+		t.Run(s.Name, func(t *testing.T) { s.Blocks = writeTable(t, tables[s.Table], s, w, filepath.Join(root, s.Name)) })
 		out.Shuffles = append(out.Shuffles, s)
 	}
 	all := ways(int64(len(tables["types"].rows) / 6))
@@ -161,12 +159,12 @@ func TestExchangeWritesRowsForSpark(t *testing.T) {
 		add(exchanged{Table: "wide", Partitions: 1<<24 + 1, Codec: spark.LZ4}, way{"base", shuffle.Config{}, shuffle.Base, merge.Direct})
 		add(exchanged{Table: "wide", Partitions: 1<<24 + 1, Codec: spark.Zstd}, way{"base_spills", shuffle.Config{SpillRecords: 1}, shuffle.Base, "buffered-copy"})
 	}
-	require.NoError(t, os.WriteFile(filepath.Join(out.root, "manifest.json"), must(json.Marshal(out)), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(root, "manifest.json"), must(json.Marshal(out)), 0o600))
 }
 
 // writeTable writes half the rows in the first of three maps and half in the last, and reads them back.
-func writeTable(t *testing.T, table *table, s exchanged, w way, out *manifest) (blocks []exchangedBlock) {
-	w.config.Dirs, w.config.Job, w.config.EncryptionKey = out.dirs(s, ""), job, s.Key
+func writeTable(t *testing.T, table *table, s exchanged, w way, dir string) (blocks []exchangedBlock) {
+	w.config.Dirs, w.config.Job, w.config.EncryptionKey = []string{filepath.Join(dir, "0"), filepath.Join(dir, "1")}, job, s.Key
 	m := newManager(t, w.config)
 	d := must(spark.Dependency(table.schema, spark.Settings{Codec: s.Codec, Checksum: s.Checksum}, table.partitioner(s.Partitions)))
 	d.ID = s.ID

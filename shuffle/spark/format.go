@@ -14,7 +14,7 @@ import (
 type Settings struct {
 	// Codec is LZ4 by default. The files do not say which one they were written with.
 	Codec Codec
-	// Checksum is Adler32 by default. Only writing needs it.
+	// Checksum is Adler32 by default. [Open] and [Verify] work whichever it is.
 	Checksum Checksum
 }
 
@@ -34,16 +34,17 @@ const (
 
 // NewFormat returns Spark's files as a value for shuffle.Dependency.Format. [Dependency] calls it.
 func NewFormat(s Settings) (*shuffle.Format, error) {
-	name := cmp.Or(s.Codec, LZ4)
-	framing, err := name.framing()
+	s = Settings{cmp.Or(s.Codec, LZ4), cmp.Or(s.Checksum, Adler32)}
+	framing, err := s.Codec.framing()
 	if err != nil {
 		return nil, err
 	}
-	checksum, err := cmp.Or(s.Checksum, Adler32).file()
+	checksum, err := s.Checksum.file()
 	if err != nil {
 		return nil, err
 	}
-	return &shuffle.Format{Name: "spark " + string(name), Framing: framing, Layout: record.Sized, Checksum: checksum}, nil
+	name := fmt.Sprintf("spark(%s, %s)", s.Codec, s.Checksum)
+	return &shuffle.Format{Name: name, Framing: framing, Layout: record.Sized, Checksum: checksum}, nil
 }
 
 func (c Codec) framing() (block.Framing, error) {

@@ -1,9 +1,11 @@
 package spark_test
 
 import (
+	"fmt"
 	"iter"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -53,12 +55,15 @@ func pairDependency(settings spark.Settings, partitions int) dependency {
 	return must(spark.Dependency(pairs, settings, must(pairs.Partitioner(partitions, 0))))
 }
 
-// randomPairs yields rows whose strings repeat, and whose numbers count up. Every thousandth is longer than a block.
+// randomPairs yields rows whose strings hardly compress, and whose numbers count up. Every thousandth is longer than a block.
 func randomPairs(seed uint64, n int) iter.Seq[spark.Row] {
 	return func(yield func(spark.Row) bool) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		for i := range n {
-			text := string(rune('a'+random.IntN(26))) + strings.Repeat("xyz", random.IntN(30))
+			text := fmt.Sprintf("%c padding ", 'a'+random.IntN(26))
+			for range random.IntN(24) {
+				text += strconv.FormatUint(random.Uint64(), 36)
+			}
 			if i%1000 == 999 {
 				text += strings.Repeat("long", 20_000)
 			}

@@ -5,12 +5,14 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"flag"
+	"io/fs"
 	"math"
 	"math/big"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -28,7 +30,7 @@ var (
 
 // A manifest is what one side tells the other of its files. interop/Manifest.java explains the fields.
 type manifest struct {
-	root     string
+	files    fs.FS
 	Tables   map[string]*table `json:"tables,omitempty"`
 	Shuffles []exchanged       `json:"shuffles"`
 	JavaKeys []struct {
@@ -68,18 +70,13 @@ type exchangedBlock struct {
 	Bytes     []byte `json:"bytes"`
 }
 
-// madeBySpark returns what Spark wrote. Unless -by-spark is set, the files are the test's own to damage.
-func madeBySpark(t testing.TB) *manifest {
-	t.Helper()
-	m := &manifest{root: *bySpark}
-	if m.root == "" {
-		archive, err := zip.OpenReader("testdata/spark.zip")
-		require.NoError(t, err)
-		defer archive.Close()
-		m.root = t.TempDir()
-		require.NoError(t, os.CopyFS(m.root, archive))
+// madeBySpark returns what Spark wrote.
+var madeBySpark = sync.OnceValue(func() *manifest {
+	m := &manifest{files: os.DirFS(*bySpark)}
+	if *bySpark == "" {
+		m.files = must(zip.OpenReader("testdata/spark.zip"))
 	}
-	require.NoError(t, json.Unmarshal(must(os.ReadFile(filepath.Join(m.root, "manifest.json"))), m))
+	check(json.Unmarshal(must(fs.ReadFile(m.files, "manifest.json")), m))
 	for _, table := range m.Tables {
 		table.schema = must(spark.ParseSchema(table.Schema))
 		for _, row := range table.Rows {
@@ -87,12 +84,16 @@ func madeBySpark(t testing.TB) *manifest {
 		}
 	}
 	return m
-}
+})
 
 const job = "job"
 
-func (m *manifest) dirs(s exchanged, job string) []string {
-	return []string{filepath.Join(m.root, s.Name, "0", job), filepath.Join(m.root, s.Name, "1", job)}
+// dirs returns a copy of a shuffle's directories, which the test may damage.
+func (m *manifest) dirs(t testing.TB, s exchanged) []string {
+	t.Helper()
+	root := t.TempDir()
+	require.NoError(t, os.CopyFS(root, must(fs.Sub(m.files, s.Name))))
+	return []string{filepath.Join(root, "0", job), filepath.Join(root, "1", job)}
 }
 
 func (t *table) partitioner(partitions int) partitioner.Partitioner[spark.Row] {

@@ -13,7 +13,7 @@ func (r Row) hash(fields []int) int32 {
 		if r.isNull(i) {
 			continue
 		}
-		switch t, slot := r.schema.types[i], r.slot(i); {
+		switch t, slot := r.schema.types()[i], r.slot(i); {
 		case t.variable():
 			h = h.bytes(r.span(i))
 		case t.Kind == Float:

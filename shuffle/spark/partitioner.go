@@ -22,18 +22,18 @@ func (s Schema) Partitioner(partitions int, fields ...int) (partitioner.Partitio
 		if err := s.checkField(i); err != nil {
 			return nil, err
 		}
-		if s.types[i].Kind == Nested {
+		if s.types()[i].Kind == Nested {
 			return nil, fmt.Errorf("spark: field %d is nested, and cannot be hashed", i)
 		}
 	}
 	fields = slices.Clone(fields)
 	keyTypes := make([]Type, len(fields))
 	for k, i := range fields {
-		keyTypes[k] = s.types[i]
+		keyTypes[k] = s.types()[i]
 	}
 	// Only the key's types are named, so that rows of different schemas can be partitioned alike.
 	return partitioner.Func(fmt.Sprint("spark murmur3 ", keyTypes), partitions, func(row Row) int {
-		if !slices.Equal(row.schema.types, s.types) {
+		if !s.equal(row.schema) {
 			return -1 // which a writer refuses
 		}
 		return modulo(row.hash(fields), partitions)

@@ -33,16 +33,16 @@ const (
 var ErrNull = errors.New("spark: the field is null")
 
 // slotAt returns where a field's slot starts. That of one field more is where the slots end.
-func (s Schema) slotAt(i int) int { return ((len(s.types)+63)/64 + i) * wordSize }
+func (s Schema) slotAt(i int) int { return ((len(s.types())+63)/64 + i) * wordSize }
 
 // Parse returns the row whose bytes are data, which it shares. Its error is shuffle.ErrCorrupt
 // if they cannot be a row of this schema.
 func (s Schema) Parse(data []byte) (Row, error) {
-	row, fixed, variable := Row{s, data}, s.slotAt(len(s.types)), len(s.types) == 0
+	row, fixed, variable := Row{s, data}, s.slotAt(len(s.types())), len(s.types()) == 0
 	if len(data) < fixed || len(data)%wordSize != 0 {
 		return Row{}, s.errMisfit("it has %d bytes", len(data))
 	}
-	for i, t := range s.types {
+	for i, t := range s.types() {
 		if variable = variable || t.variable(); !row.isNull(i) && !t.admits(row.slot(i), fixed, len(data)) {
 			return Row{}, s.errMisfit("field %d has the slot %#x", i, row.slot(i))
 		}
@@ -95,8 +95,8 @@ func (r Row) Bytes() []byte { return r.data }
 
 // Values returns each field as the Go type of its [Kind], or as nil if it is null.
 func (r Row) Values() []any {
-	values := make([]any, len(r.schema.types))
-	for i, t := range r.schema.types {
+	values := make([]any, len(r.schema.types()))
+	for i, t := range r.schema.types() {
 		if !r.isNull(i) {
 			values[i] = getters[t.Kind].boxed(r, i)
 		}
@@ -106,7 +106,7 @@ func (r Row) Values() []any {
 
 // String returns the values as fmt prints them, or the bytes in hexadecimal under the zero Schema.
 func (r Row) String() string {
-	if len(r.schema.types) == 0 {
+	if len(r.schema.types()) == 0 {
 		return fmt.Sprintf("%x", r.data)
 	}
 	return fmt.Sprint(r.Values())
@@ -122,7 +122,7 @@ func Get[T Value](row Row, i int) (v T, _ error) {
 	if err := row.schema.checkField(i); err != nil {
 		return v, err
 	}
-	t := row.schema.types[i]
+	t := row.schema.types()[i]
 	get, ok := getters[t.Kind].(getter[T])
 	switch {
 	case !ok && t.Kind != Null:
@@ -158,7 +158,7 @@ func getInteger[T int8 | int16 | int32 | int64](r Row, i int) T { return T(r.slo
 func getBytes(r Row, i int) []byte                              { return bytes.Clone(r.span(i)) }
 
 func getDecimal(r Row, i int) BigDecimal {
-	t := r.schema.types[i]
+	t := r.schema.types()[i]
 	if t.variable() {
 		return BigDecimal{fromTwosComplement(r.span(i)), int(t.Scale)}
 	}

@@ -65,7 +65,20 @@ func (t Type) String() string {
 func (t Type) variable() bool { return t.Kind >= String || t.Precision > maxLongDigits }
 
 // A Schema is the types of a row's fields, in order. The zero Schema passes any row through, and gives access to no field.
-type Schema struct{ types []Type }
+type Schema struct {
+	list *[]Type // a pointer, so that a Row is small enough for registers
+}
+
+func (s Schema) types() []Type {
+	if s.list == nil {
+		return nil
+	}
+	return *s.list
+}
+
+func (s Schema) equal(other Schema) bool {
+	return s == other || slices.Equal(s.types(), other.types())
+}
 
 var (
 	typeText    = regexp.MustCompile(`^(?:[^,(]|\([^)]*\)?)*`) // up to a comma outside parentheses
@@ -74,15 +87,16 @@ var (
 
 // ParseSchema reads a list of types, such as "string,long,decimal(10,2)". Each is the name of a [Kind], in any case,
 // or Spark SQL's name for it, such as bigint. An array, map or struct is written without the types inside it.
-func ParseSchema(text string) (s Schema, _ error) {
+func ParseSchema(text string) (Schema, error) {
+	var types []Type
 	for {
 		name := typeText.FindString(text)
 		t, err := parseType(strings.ToLower(strings.TrimSpace(name)))
 		if err != nil {
-			return Schema{}, fmt.Errorf("spark: field %d of the schema: %w", len(s.types), err)
+			return Schema{}, fmt.Errorf("spark: field %d of the schema: %w", len(types), err)
 		}
-		if s.types = append(s.types, t); name == text {
-			return s, nil
+		if types = append(types, t); name == text {
+			return Schema{&types}, nil
 		}
 		text = text[len(name)+1:]
 	}
@@ -111,19 +125,19 @@ func parseType(name string) (Type, error) {
 }
 
 // Types returns the type of each field.
-func (s Schema) Types() []Type { return slices.Clone(s.types) }
+func (s Schema) Types() []Type { return slices.Clone(s.types()) }
 
 // String returns the text that [ParseSchema] reads, which is empty for the zero Schema.
 func (s Schema) String() string {
-	names := make([]string, len(s.types))
-	for i, t := range s.types {
+	names := make([]string, len(s.types()))
+	for i, t := range s.types() {
 		names[i] = t.String()
 	}
 	return strings.Join(names, ",")
 }
 
 func (s Schema) checkField(i int) error {
-	if i < 0 || i >= len(s.types) {
+	if i < 0 || i >= len(s.types()) {
 		return fmt.Errorf("spark: schema %q has no field %d", s, i)
 	}
 	return nil
@@ -132,7 +146,7 @@ func (s Schema) checkField(i int) error {
 // serializer stores a row as its bytes.
 func (s Schema) serializer() codec.Serializer[Row] {
 	appendRow := func(dst []byte, row Row) ([]byte, error) {
-		if len(s.types) > 0 && !slices.Equal(s.types, row.schema.types) {
+		if len(s.types()) > 0 && !s.equal(row.schema) {
 			return dst, fmt.Errorf("spark: the row has schema %q, and the shuffle %q", row.schema, s)
 		}
 		return append(dst, row.data...), nil
