@@ -21,13 +21,14 @@ type batch struct {
 	singly bool // it proved too large for its buffer, and could keep no connection while others were read
 	buffer []byte
 
-	answer io.Reader // nil if there is none open
-	chain  chain
-	call   *call // if the answer is still arriving
+	answer   io.Reader // nil if there is none open
+	chain    chain
+	fruitful bool  // some of the answer was handed on
+	call     *call // if the answer is still arriving
 }
 
 // ask requests the batch's outputs from a position on. An answer that fits the buffer is fetched whole, which
-// frees the connection. A larger one waits in the connection, where TCP fetches ahead.
+// frees the connection. A larger one keeps it, and streams through the buffer.
 func (b *batch) ask(f *fetch, start position) error {
 	outputs := b.outputs
 	if b.singly {
@@ -46,17 +47,26 @@ func (b *batch) ask(f *fetch, start position) error {
 		return err
 	}
 	if b.chain = newChain(text); k.length < 0 || k.length > int64(f.bufferSize) {
-		b.answer, b.call = k, k
+		if b.answer, b.call = k, k; f.bufferSize >= minPumped {
+			b.grow(f.bufferSize, f.bufferSize)
+			k.pump = startPump(k, b.buffer)
+			b.answer = k.pump
+		}
 		return nil
 	}
-	if int(k.length) > len(b.buffer) {
-		b.buffer = make([]byte, min(int(k.length)/4*5+4, f.bufferSize))
-	}
+	b.grow(int(k.length), f.bufferSize)
 	n, err := io.ReadFull(k, b.buffer[:k.length])
 	k.close()
 	b.release(f)
 	b.answer = io.MultiReader(bytes.NewReader(b.buffer[:n]), failing{err}) // what came before a cut is good
 	return nil
+}
+
+// grow makes the buffer hold size bytes, with some to spare for the batches that will have it later.
+func (b *batch) grow(size, limit int) {
+	if size > len(b.buffer) {
+		b.buffer = make([]byte, min(size+size/4, limit))
+	}
 }
 
 // failing is a reader that has only an error, or io.EOF, to give.
@@ -77,7 +87,7 @@ func (b *batch) hangUp() {
 	if b.call != nil {
 		b.call.close()
 	}
-	b.answer, b.call = nil, nil
+	b.answer, b.call, b.fruitful = nil, nil, false
 }
 
 func (b *batch) release(f *fetch) {

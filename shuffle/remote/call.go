@@ -20,10 +20,8 @@ type call struct {
 	watchdog *time.Timer // runs only while we wait
 	body     io.ReadCloser
 	length   int64
+	pump     *pump // if one reads the body
 }
-
-// A verdict is a failure that asking again would not change.
-type verdict struct{ error }
 
 func (c *Client) call(ctx context.Context, endpoint string, query []byte) (*call, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -74,8 +72,8 @@ func judgeTLS(err error) error {
 	if record, ok := errors.AsType[tls.RecordHeaderError](err); ok && record.Conn != nil { // it does not speak TLS
 		return verdict{fmt.Errorf("%w: %w", ErrUntrusted, err)}
 	}
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" { // an alert
-		return verdict{fmt.Errorf("%w: %w", ErrRefused, err)}
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
+		return fmt.Errorf("%w: %w", ErrRefused, err) // an alert, which damage in transit also draws, so no verdict
 	}
 	return err
 }
@@ -87,6 +85,8 @@ func (k *call) Read(p []byte) (int, error) {
 }
 
 func (k *call) close() {
+	if k.cancel(nil); k.pump != nil {
+		k.pump.wait()
+	}
 	_ = k.body.Close() // nothing was written through it
-	k.cancel(nil)
 }

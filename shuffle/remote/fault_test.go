@@ -82,7 +82,7 @@ func TestQueryChangedInTransitGivesNoWrongResult(t *testing.T) {
 func TestTransferThatIsCutAgainAndAgainResumesWhereItStopped(t *testing.T) {
 	c := newCluster(t, 1, 2, 1_000_000)
 	c.peers[0].spoil(cut, 100_000, always)
-	c.requireExact(t, c.reducer(t, remote.ClientConfig{Tries: 2}, 0), 0, 1)
+	c.requireExact(t, c.reducer(t, remote.ClientConfig{Tries: 1}, 0), 0, 1)
 	assert.Equal(t, 21, c.sum(requests), "a little over 2 MB, in pieces of 100 kB")
 }
 
@@ -113,6 +113,22 @@ func TestPeerThatNeverAnswersIsUnreachable(t *testing.T) {
 	_, err := read(t, c.reducer(t, remote.ClientConfig{Timeout: 20 * time.Millisecond, Tries: 2}, 0), c.statuses, 0, 1)
 	requireBlames(t, err, 0, shuffle.ErrMissing)
 	assert.ErrorIs(t, err, remote.ErrUnreachable)
+}
+
+func TestBusyPeerIsAskedAgain(t *testing.T) {
+	c := newCluster(t, 1, 1, 100)
+	refusals := []int{http.StatusServiceUnavailable, http.StatusTooManyRequests}
+	busy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if len(refusals) == 0 {
+			c.peers[0].Config.Handler.ServeHTTP(w, r)
+			return
+		}
+		w.WriteHeader(refusals[0])
+		refusals = refusals[1:]
+	}))
+	defer busy.Close()
+	c.statuses[0].Location = busy.URL
+	c.requireExact(t, c.reducer(t, remote.ClientConfig{}, 0), 0, 1)
 }
 
 func TestServerDropsAClientThatStopsReadingAndTheClientResumes(t *testing.T) {

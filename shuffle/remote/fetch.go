@@ -3,10 +3,8 @@ package remote
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/sortshuffle/sortshuffle/shuffle"
 )
@@ -27,7 +25,8 @@ type fetch struct {
 	left     int64    // of the current segment
 	checked  []byte   // its next bytes, verified
 	bulk     bool     // its next bytes are next in the answer
-	failures int      // since the last progress
+	failures int      // requests in a row that brought nothing
+	refusal  error    // among those
 	err      error
 	frames   frameBuffer
 }
@@ -75,7 +74,8 @@ func (f *fetch) Read(p []byte) (n int, err error) {
 	if n == 0 {
 		return 0, f.err
 	}
-	f.failures, f.at.Offset, f.left = 0, f.at.Offset+int64(n), f.left-int64(n)
+	f.progress()
+	f.at.Offset, f.left = f.at.Offset+int64(n), f.left-int64(n)
 	if f.left == 0 {
 		f.at, f.bulk = position{Partition: f.at.Partition + 1}, false
 	}
@@ -141,7 +141,8 @@ func (f *fetch) expects(next frame) bool {
 }
 
 func (f *fetch) nextOutput(b *batch) {
-	f.output, f.at, f.failures = f.output+1, position{Partition: f.request.From}, 0
+	f.progress()
+	f.output, f.at = f.output+1, position{Partition: f.request.From}
 	switch b.outputs = b.outputs[1:]; {
 	case len(b.outputs) == 0:
 		b.hangUp()
@@ -157,34 +158,6 @@ func (f *fetch) nextOutput(b *batch) {
 	}
 }
 
-// retry prepares to ask again after an error, or else ends the fetch.
-func (f *fetch) retry(err error) {
-	f.batchOf[f.output].hangUp()
-	f.bulk = false
-	f.failures++
-	if v, final := errors.AsType[verdict](err); final {
-		f.blame(v.error)
-	} else if f.failures >= f.client.tries {
-		// The cause goes in as text: an io.EOF or a timeout of the network's must not pass for the caller's own.
-		f.blame(fmt.Errorf("%w after %d tries: %s", ErrUnreachable, f.failures, err.Error()))
-	} else if f.failures > 1 {
-		select {
-		case <-time.After(100 * time.Millisecond << min(f.failures-2, 5)):
-		case <-f.ctx.Done():
-		}
-	}
-	if f.ctx.Err() != nil {
-		f.err = f.ctx.Err()
-		if errors.Is(context.Cause(f.ctx), errClosed) {
-			f.err = errClosed
-		}
-	}
-}
-
-func (f *fetch) blame(err error) {
-	f.err = &shuffle.FetchError{Status: f.request.Outputs[f.output], Err: err}
-}
-
 func (f *fetch) Close() error {
 	f.cancel(nil)
 	for _, b := range f.batches[:f.started] {
@@ -195,16 +168,4 @@ func (f *fetch) Close() error {
 	f.client.forget(f)
 	f.plan, f.spare, f.started, f.left, f.err = plan{}, nil, 0, 0, shuffle.ErrClosed
 	return nil
-}
-
-// A report is a peer's word on why it cannot give an output.
-type report struct {
-	kind    kind
-	message string
-}
-
-func (r *report) Error() string { return fmt.Sprintf("the peer reports %q", r.message) }
-
-func (r *report) Is(target error) bool {
-	return r.kind == kindMissing && target == shuffle.ErrMissing || r.kind == kindCorrupt && target == shuffle.ErrCorrupt
 }

@@ -4,13 +4,17 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
 	"runtime"
 	"runtime/pprof"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -81,6 +85,42 @@ func TestConnectionsAreReused(t *testing.T) {
 		c.requireExact(t, h, i%2, i%2+1)
 	}
 	assert.Equal(t, 1, c.sum(dialed))
+}
+
+// A fileListener counts the bytes that its connections are handed as a file, which is what sendfile needs.
+type fileListener struct {
+	net.Listener
+	sent atomic.Int64
+}
+
+type fileConn struct {
+	net.Conn
+	sent *atomic.Int64
+}
+
+func (l *fileListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	return fileConn{conn, &l.sent}, err
+}
+
+func (c fileConn) ReadFrom(r io.Reader) (int64, error) {
+	if limited, ok := r.(*io.LimitedReader); ok {
+		if _, ok := limited.R.(syscall.Conn); ok {
+			c.sent.Add(limited.N)
+		}
+	}
+	return io.Copy(c.Conn, r)
+}
+
+func TestLargeSegmentsGoStraightFromTheirFile(t *testing.T) {
+	c := newCluster(t, 0, 0, 0)
+	p := newPeer(t, c.manager.Store(), remote.HandlerConfig{Token: token})
+	listener := &fileListener{Listener: p.Listener}
+	p.Listener, c.peers = listener, []*peer{p}
+	p.Start()
+	c.add(write(t, c.local, 0, 1_500_000), 0)
+	c.requireExact(t, c.reducer(t, remote.ClientConfig{}, 0), 0, 1)
+	assert.InDelta(t, c.statuses[0].Bytes, listener.sent.Load(), 512, "net/http copies an answer's first bytes itself")
 }
 
 // Without Sizes the client takes the large partition for a small one, and batches what no buffer holds.
@@ -174,9 +214,11 @@ func TestClosingEarlyLeavesNoGoroutineOrConnection(t *testing.T) {
 	require.NoError(t, err)
 
 	require.NoError(t, r.Close())
-	assert.False(t, running("remote.(*batch)"))
+	assert.False(t, running("remote.(*batch)") || running("remote.(*call)"))
 	require.NoError(t, client.Close())
-	eventually(t, func() bool { return c.sum(open) == 0 && !running("http.(*persistConn)") })
+	eventually(t, func() bool {
+		return c.sum(open) == 0 && !running("http.(*persistConn)") && !running("remote.startPump")
+	})
 }
 
 func TestCancellingOrClosingEndsAWaitForAStalledPeer(t *testing.T) {

@@ -56,7 +56,7 @@ func TestTLS(t *testing.T) {
 		return p
 	}
 	secure := start(&tls.Config{NextProtos: []string{"h2", "http/1.1"}})
-	mutual := start(&tls.Config{NextProtos: []string{"http/1.1"}, ClientAuth: tls.RequireAnyClientCert, MaxVersion: tls.VersionTLS12})
+	mutual := start(&tls.Config{NextProtos: []string{"http/1.1"}, ClientAuth: tls.RequireAnyClientCert})
 	roots := x509.NewCertPool()
 	roots.AddCert(secure.Certificate())
 	for name, test := range map[string]struct {
@@ -129,6 +129,17 @@ func TestHandlerServesNothingButQueries(t *testing.T) {
 			c.peers[0].Config.Handler.ServeHTTP(w, r)
 			assert.Equal(t, want, w.Code, "%s %s %.100s", test.method, test.target, test.body)
 		}
+	}
+}
+
+func TestStartThatIsInNoSegmentIsAFailure(t *testing.T) {
+	c := newCluster(t, 1, 1, 0, 100, 0)
+	for partition, offset := range []int64{1, c.statuses[0].Bytes, 1} {
+		query := fmt.Sprintf(`{"partitions":3,"to":3,"start":{"partition":%d,"offset":%d},"outputs":[{"attempt":"%s"}]}`, partition, offset, c.statuses[0].Attempt)
+		r, w := httptest.NewRequest(http.MethodPost, "/v1/segments", strings.NewReader(query)), httptest.NewRecorder()
+		r.Header.Set("Authorization", "Bearer "+token)
+		c.peers[0].Config.Handler.ServeHTTP(w, r)
+		assert.Equal(t, fmt.Sprintf("partition %d has no byte %d", partition, offset), w.Body.String()[17:])
 	}
 }
 
