@@ -16,7 +16,7 @@ type Record[K, V any] struct {
 }
 
 // A Group streams the records of one key, or of one value of its leading Dependency.GroupFields.
-// It can be read once, in part or whole, until the callback that got it returns.
+// It can be read once, in part or whole, until the callback that got it returns; a second loop goes on where the first stopped.
 // If reading fails, the sequence's last pair holds the error, which the whole read then returns too.
 type Group[K, V any] struct {
 	groups *groups[K, V] // nil for the side of a co-group that lacks the key

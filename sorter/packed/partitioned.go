@@ -2,7 +2,6 @@ package packed
 
 import (
 	"context"
-	"encoding/binary"
 	"math/bits"
 	"slices"
 
@@ -11,27 +10,21 @@ import (
 
 // Partitioned is a buffer that gives records back by partition, and within each in the order added.
 //
-// At first each record is an item with a pointer of its own. Once partitions hold many, a new item gets
-// room to spare, which its partition's next records fill: there is less to sort, and Drain misses the cache less.
+// At first each record is an item with a pointer of its own. Once there are many, short records wait in a tray for
+// their partition, and a full tray becomes one item. The trays stay in the cache, and there is less to sort and gather.
 type Partitioned struct {
 	pages      Pages
 	pointers   list[Pointer]
 	partitions int
-	tails      memory.Array[tail]
+	trays      memory.Buffer
+	traySize   int
+	filled     memory.Array[uint16] // of each tray
 	touched    byte
 }
 
-// A tail is the unfilled end of a partition's last item.
-type tail struct {
-	at           Pointer
-	filled, left uint32
-}
-
 const (
-	minRoomy = 128
-	maxRoomy = 2 << 10
-	// spareShare bounds the room left unfilled, as a part of all items.
-	spareShare = 8
+	minTray = 128
+	maxTray = 1 << 10
 )
 
 // NewPartitioned returns a buffer for at most MaxPartitions.
@@ -42,61 +35,70 @@ func NewPartitioned(task *memory.Task, partitions int) *Partitioned {
 // Add copies a record in, or reports that the task has no room for it.
 func (b *Partitioned) Add(partition int, record []byte) bool {
 	const word = 16
-	if partition >= len(b.tails.Items) || uint(len(record)-1) >= uint(b.tails.Items[partition].left) {
-		return b.addItem(partition, record)
+	if b.traySize == 0 {
+		return b.addWithoutTray(partition, record)
 	}
-	t := &b.tails.Items[partition]
-	space := b.pages.from(t.at)
-	if len(record) <= word && t.left >= word && cap(record) >= word {
+	filled := &b.filled.Items[partition]
+	if int(*filled)+max(len(record), word) > b.traySize {
+		if *filled > 0 && !b.addItem(partition, b.tray(partition)) {
+			return false
+		}
+		if *filled = 0; 2*len(record) > b.traySize {
+			return b.addItem(partition, record)
+		}
+	}
+	space := b.trays.Bytes[partition*b.traySize+int(*filled):]
+	if *filled += uint16(len(record)); len(record) <= word && cap(record) >= word {
 		*(*[word]byte)(space) = [word]byte(record[:word]) // faster than a call
 	} else {
 		copy(space, record)
 	}
-	n := uint32(len(record))
-	t.at, t.filled, t.left = t.at+Pointer(n), t.filled+n, t.left-n
 	return true
 }
 
-func (b *Partitioned) addItem(partition int, record []byte) bool {
-	size := len(record)
-	if roomy := int(min(b.pages.bytes/int64(spareShare*b.partitions), maxRoomy)); roomy >= max(minRoomy, 2*size) && b.haveTails() {
-		size = roomy - roomy%max(size, 1)
+func (b *Partitioned) tray(partition int) []byte {
+	return b.trays.Bytes[partition*b.traySize:][:b.filled.Items[partition]]
+}
+
+// addWithoutTray also makes the trays, once they would be small beside the records and the task's share.
+func (b *Partitioned) addWithoutTray(partition int, record []byte) bool {
+	task := b.pages.task
+	if !b.pages.Fits(len(record)) && b.pages.bytes > int64(b.partitions)*minTray {
+		size := task.Portion(8*b.partitions, 1, maxTray)
+		if size >= minTray && task.Fits(int64(2*size*b.partitions)) {
+			b.traySize = size - cacheLine/4 // so that trays do not all fall in the same sets of the cache
+			b.trays, b.filled = task.Records.Alloc(b.traySize*b.partitions), memory.Make[uint16](&task.Records, b.partitions)
+			clear(b.filled.Items)
+		}
 	}
-	if !b.pages.Fits(size) && !b.pages.Grow(size) || b.pointers.full() && !b.pointers.grow() {
+	return b.addItem(partition, record)
+}
+
+func (b *Partitioned) addItem(partition int, records []byte) bool {
+	if !b.pages.Fits(len(records)) && !b.pages.Grow(len(records)) || b.pointers.full() && !b.pointers.grow() {
 		return false
 	}
-	at, item := b.pages.Add(size)
-	n := copy(item, record)
+	at, item := b.pages.Add(len(records))
+	copy(item, records)
 	b.pointers.items = append(b.pointers.items, Pointer(partition)<<addressBits|at)
-	if b.tails.Items != nil {
-		b.cut(b.tails.Items[partition])
-		b.tails.Items[partition] = tail{at + Pointer(lengthSize+n), uint32(n), uint32(size - n)}
-	}
 	return true
-}
-
-func (b *Partitioned) haveTails() bool {
-	if task := b.pages.task; b.tails.Items == nil && task.Fits(memory.SizeOf[tail](b.partitions)) {
-		b.tails = memory.Make[tail](&task.Records, b.partitions)
-		clear(b.tails.Items)
-	}
-	return b.tails.Items != nil
-}
-
-// cut shortens an item to what was filled.
-func (b *Partitioned) cut(t tail) {
-	if t.left > 0 {
-		binary.LittleEndian.PutUint32(b.pages.from(t.at-Pointer(lengthSize+t.filled)), t.filled)
-	}
 }
 
 // Drain empties the buffer through write, which gets one or more whole records at a time.
 func (b *Partitioned) Drain(ctx context.Context, write func(partition int, records []byte) error) error {
 	defer b.reset()
-	for _, t := range b.tails.Items {
-		b.cut(t)
-	}
 	if len(b.pointers.items) == 0 {
+		return nil
+	}
+	nextTray := 0
+	writeTrays := func(below int) error { // a tray has its partition's last records
+		for ; nextTray < min(below, len(b.filled.Items)); nextTray++ {
+			if tray := b.tray(nextTray); len(tray) > 0 {
+				if err := write(nextTray, tray); err != nil {
+					return err
+				}
+			}
+		}
 		return nil
 	}
 	return b.pointers.withScratch(func(scratch []Pointer) error {
@@ -112,19 +114,24 @@ func (b *Partitioned) Drain(ctx context.Context, write func(partition int, recor
 			}
 			b.touched = touched
 			for _, at := range batch {
+				if err := writeTrays(at.Partition()); err != nil {
+					return err
+				}
 				if err := write(at.Partition(), b.pages.Item(at)); err != nil {
 					return err
 				}
 			}
 		}
-		return nil
+		return writeTrays(b.partitions)
 	})
 }
 
 func (b *Partitioned) reset() {
 	b.pointers.reset()
 	b.pages.Reset()
-	b.tails.Free()
+	b.trays.Free()
+	b.filled.Free()
+	b.traySize = 0
 }
 
 // sort is a stable radix sort by partition, from the lowest digit. It returns the array that holds the result.
