@@ -11,7 +11,10 @@ type lz4Compression struct{}
 func (lz4Compression) Name() string                       { return "lz4" }
 func (lz4Compression) NewCompressor() (Compressor, error) { return new(lz4Compressor), nil }
 
-type lz4Compressor struct{ state lz4.Compressor }
+type lz4Compressor struct {
+	lz4Compression
+	state lz4.Compressor
+}
 
 func (c *lz4Compressor) Compress(dst, src []byte) ([]byte, error) {
 	bound := lz4.CompressBlockBound(len(src)) // with less room, the library may give up without an error
@@ -20,7 +23,7 @@ func (c *lz4Compressor) Compress(dst, src []byte) ([]byte, error) {
 	return dst[:len(dst)+n], err
 }
 
-func (*lz4Compressor) Decompress(dst, src []byte) error {
+func (lz4Compression) Decompress(dst, src []byte) error {
 	n, err := lz4.UncompressBlock(src, dst)
 	if err != nil {
 		return err

@@ -49,8 +49,12 @@ func planCombining[V, A any](value codec.Serializer[V], a Aggregator[V, A]) func
 func (c *combining[V, A]) take(b *batch) error {
 	c.table.lookUp(b)
 	for i := range b.count {
-		number, made := c.table.find(b, i)
+		number, made := c.table.likely[i], false
 		e := c.table.entry(number)
+		if !e.key.is(&c.table.keys[i]) {
+			number, made = c.table.find(b, i)
+			e = c.table.entry(number)
+		}
 		if made {
 			e.acc = c.create(c.values[i])
 		} else {

@@ -19,7 +19,6 @@ import (
 type exporter struct {
 	t      *mapTask
 	stream valueStream // nil for a relocatable serializer
-	buf    []byte
 
 	sealer    *block.Sealer // of the current stretch
 	partition int
@@ -27,12 +26,12 @@ type exporter struct {
 
 type valueStream interface {
 	restart()
-	// recode appends a value's stored form, and returns a hash that does not depend on the stream's state.
-	recode(dst, private []byte) ([]byte, uint64, error)
+	// recode returns a value's stored form, and returns a hash that does not depend on the stream's state.
+	recode(private []byte) ([]byte, uint64, error)
 }
 
 func newExporter[V any](t *mapTask, private codec.Serializer[V]) *exporter {
-	e := &exporter{t: t, buf: make([]byte, record.MaxHeader)}
+	e := &exporter{t: t}
 	if !private.Relocatable() {
 		e.stream = &typedStream[V]{private: private, hash: deep.Hasher[V]()}
 	}
@@ -45,25 +44,18 @@ func (e *exporter) put(w *block.Sealer, partition int, key, value []byte) (err e
 			e.stream.restart()
 		}
 	}
-	var hash uint64
-	buf := append(e.buf[:record.MaxHeader], key...)
+	var valueHash uint64
 	if e.stream == nil {
-		buf = append(buf, value...)
-	} else if buf, hash, err = e.stream.recode(buf, value); err != nil {
+		valueHash = xxh3.Hash(value)
+	} else if value, valueHash, err = e.stream.recode(value); err != nil {
 		return err
 	}
-	if err := record.CheckSize(buf[record.MaxHeader:], nil); err != nil {
+	if err := record.CheckSize(key, value); err != nil {
 		return err
 	}
-	e.buf = buf
-	framed := record.Pair.Frame(buf, len(key))
-	if e.stream == nil {
-		hash = xxh3.Hash(framed)
-	} else {
-		hash = xxh3.HashSeed(key, hash)
-	}
-	tally(&e.t.totals, partition, len(framed), hash)
-	return w.Write(partition, framed)
+	size, err := w.WriteRecord(partition, record.Pair, key, value)
+	tally(&e.t.totals, partition, size, mixWords(xxh3.Hash(key), valueHash))
+	return err
 }
 
 // putFramed is put for any number of whole records.
@@ -84,17 +76,18 @@ func (e *exporter) putFramed(w *block.Sealer, partition int, framed []byte) erro
 type typedStream[V any] struct {
 	private, stream codec.Serializer[V]
 	hash            func(*V) uint64
+	buf             []byte
 }
 
 func (s *typedStream[V]) restart() { s.stream = s.private.Stream() }
 
-func (s *typedStream[V]) recode(dst, private []byte) ([]byte, uint64, error) {
+func (s *typedStream[V]) recode(private []byte) ([]byte, uint64, error) {
 	value, err := s.private.Decode(private)
 	if err == nil {
-		dst, err = s.stream.Append(dst, value)
+		s.buf, err = s.stream.Append(s.buf[:0], value)
 	}
 	if err != nil {
 		return nil, 0, fmt.Errorf("encoding a value: %w", err)
 	}
-	return dst, s.hash(&value), nil
+	return s.buf, s.hash(&value), nil
 }

@@ -32,6 +32,7 @@ type table[A any] struct {
 	// Of the batch at hand:
 	keys    [batchSize]tableKey
 	hashes  [batchSize]uint32
+	likely  [batchSize]uint32 // entry numbers
 	touched uint64
 }
 
@@ -94,19 +95,20 @@ func (t *table[A]) lookUp(b *batch) {
 		t.keys[i].set(first, second, last)
 		t.hashes[i] = hashWords(&t.seed, first, second, last)
 	}
-	var found [batchSize]uint32
 	slots, mask := t.slots.Items, uint32(len(t.slots.Items)-1)
 	for i, hash := range t.hashes[:b.count] {
-		found[i] = slots[hash&mask]
+		t.likely[i] = slots[hash&mask] & mask
 	}
 	var touched uint64
-	for i, slot := range found[:b.count] {
-		if slot^t.hashes[i] > mask {
-			slot = 0
-		}
-		touched += t.entry(slot & mask).key.word(0)
+	for _, number := range t.likely[:b.count] {
+		touched += t.entry(number).key.word(0)
 	}
 	t.touched = touched
+}
+
+// is reports whether two keys are the same short one.
+func (k *tableKey) is(other *tableKey) bool {
+	return (k.word(0)^other.word(0))|(k.word(1)^other.word(1))|(k.word(2)^other.word(2)) == 0 && !k.long()
 }
 
 func (t *table[A]) entry(number uint32) *entry[A] {
@@ -135,8 +137,7 @@ func (t *table[A]) find(b *batch, i int) (number uint32, made bool) {
 			continue
 		}
 		other := &t.entry(slot & mask).key
-		if other.word(0) == k.word(0) && other.word(2) == k.word(2) &&
-			(!k.long() && other.word(1) == k.word(1) || k.long() && bytes.Equal(t.key(packed.Pointer(slot&mask)), b.key(i))) {
+		if k.is(other) || k.long() && other.word(0) == k.word(0) && other.word(2) == k.word(2) && bytes.Equal(t.key(packed.Pointer(slot&mask)), b.key(i)) {
 			return slot & mask, false
 		}
 	}
@@ -175,6 +176,8 @@ func (t *table[A]) start() {
 	perChunk := int64(packed.PageSize(t.task)) / memory.SizeOf[entry[A]](1)
 	t.chunkBits, t.next = uint(bits.Len64(uint64(perChunk/2))), 1
 	t.addChunk()
+	t.entry(0).key[inlineKey] = longKey // so that no short key is it
+	clear(t.likely[:])
 	size := max(t.lastSlots, minSlots) // a task that has filled the table once will likely do so again
 	for size > minSlots && !t.task.Fits(4*memory.SizeOf[uint32](size)) {
 		size /= 2

@@ -5,7 +5,6 @@ import (
 
 	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
-	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
 // AnyDir lets Write take the task's directories in turn.
@@ -22,7 +21,6 @@ type Writer struct {
 	partition int
 	start     int64         // of the open segment
 	stream    cipher.Stream // over the open segment, if the format has a cipher
-	header    [record.MaxHeader]byte
 	largest   int
 }
 
@@ -52,17 +50,8 @@ func (w *Writer) Saw(size int) { w.largest = max(w.largest, size) }
 // WriteRecord frames a record and adds it to a partition.
 func (w *Writer) WriteRecord(partition int, key, value []byte) error {
 	w.Saw(len(key) + len(value))
-	layout := w.run.task.Format.Layout
-	if room := w.Room(partition); record.MaxHeader+len(key)+len(value) <= cap(room) {
-		w.Fill(len(append(append(layout.AppendHeader(room, len(key), len(value)), key...), value...)))
-		return nil
-	}
-	for _, part := range [...][]byte{layout.AppendHeader(w.header[:0], len(key), len(value)), key, value} {
-		if err := w.Write(partition, part); err != nil {
-			return err
-		}
-	}
-	return nil
+	_, err := w.Sealer.WriteRecord(partition, w.run.task.Format.Layout, key, value)
+	return err
 }
 
 // WriteStored adds sealed blocks to a partition.

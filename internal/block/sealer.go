@@ -5,6 +5,7 @@ import (
 
 	"github.com/sortshuffle/sortshuffle/internal/fork"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
+	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
 const (
@@ -72,6 +73,7 @@ type Sealer struct {
 	cuts      memory.Array[cut]
 	count     int // of cuts
 	outputs   []output
+	header    [record.MaxHeader]byte
 }
 
 // A cut is a closed block.
@@ -108,16 +110,20 @@ func (s *Sealer) Write(partition int, p []byte) error {
 	return nil
 }
 
-// Room returns an empty slice whose capacity is what a partition's open block has left, for making bytes in place.
-func (s *Sealer) Room(partition int) []byte {
-	if partition != s.partition {
-		return nil
+// WriteRecord frames a record and appends it to a partition's bytes. It returns the record's size.
+func (s *Sealer) WriteRecord(partition int, layout record.Layout, key, value []byte) (int, error) {
+	if start := len(s.block); partition == s.partition && record.MaxHeader+len(key)+len(value) <= cap(s.block)-start {
+		s.block = append(append(layout.AppendHeader(s.block, len(key), len(value)), key...), value...)
+		return len(s.block) - start, nil
 	}
-	return s.block[len(s.block):]
+	header := layout.AppendHeader(s.header[:0], len(key), len(value))
+	for _, part := range [...][]byte{header, key, value} {
+		if err := s.writeAcross(partition, part); err != nil {
+			return 0, err
+		}
+	}
+	return len(header) + len(key) + len(value), nil
 }
-
-// Fill adds the first n bytes of what Room returned.
-func (s *Sealer) Fill(n int) { s.block = s.block[:len(s.block)+n] }
 
 func (s *Sealer) writeAcross(partition int, p []byte) error {
 	for len(p) > 0 {

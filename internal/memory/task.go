@@ -53,9 +53,7 @@ func (t *Task) Fits(n int64) bool { return n <= t.Room() }
 // a divisor of its share, held between least and most.
 func (t *Task) Portion(divisor, least, most int) int {
 	b := t.budget
-	b.mu.Lock()
 	share := b.limit / max(b.tasks.Load(), 1)
-	b.mu.Unlock()
 	size := min(max(share/int64(divisor), int64(least)), int64(most))
 	return 1 << (bits.Len64(uint64(size)) - 1)
 }
