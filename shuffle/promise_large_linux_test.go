@@ -12,7 +12,8 @@ func TestLargeShuffleStaysWithinThePromisedResidentSize(t *testing.T) {
 	const budgetMiB = 32
 	for _, c := range residentCases {
 		t.Run(c.name, func(t *testing.T) {
-			assert.LessOrEqual(t, c.peak(t, budgetMiB, 25*budgetMiB), c.bound(budgetMiB))
+			peak, _ := c.measure(t, budgetMiB, 25*budgetMiB)
+			assert.LessOrEqual(t, peak, c.bound(budgetMiB))
 		})
 	}
 }

@@ -4,9 +4,13 @@ package shuffle_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
+	"errors"
 	"math/rand/v2"
 	"os"
+	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -23,6 +27,45 @@ func TestLargeJobsSurviveHundredsOfKills(t *testing.T) { surviveKills(t, 500) }
 func TestLargeNumberOfCyclesLeavesAManagerFlat(t *testing.T) {
 	t.Run("private", func(t *testing.T) { requireFlatCycles(t, "", 100_000) })
 	t.Run("job", func(t *testing.T) { requireFlatCycles(t, "job", 2000) })
+}
+
+// A lone sorted read with idle cores spills in parts, on several goroutines.
+func TestLargeSpillInPartsReportsEveryMishapAndLeavesNothing(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	config, d := shuffle.Config{Job: "job", MemoryLimit: 24 << 20, EncryptionKey: rigKey}, pairs(1)
+	d.Sorted = true
+	records := numbered(strings.Repeat("v", 500), 45_000, 1000)
+	written := newRig(t, config, d)
+	statuses, want := writeMaps(t, written, records), rightAnswer(d, records)
+	written.close()
+	for _, m := range mishaps {
+		if m.inCallback {
+			continue
+		}
+		everyStep(t, m, func(t *testing.T, x *trial) {
+			var got []pair
+			c, spills := config, 0
+			c.OnEvent = func(e shuffle.Event) {
+				if e.Kind == shuffle.EventSpill {
+					spills++
+					assert.Greater(t, len(x.rig.temporaries()), spills)
+				}
+			}
+			x.rig = rigOn(t, written.disk, c, d)
+			err := x.suffer(written.disk, func(ctx context.Context) (err error) {
+				got, err = tryRead(ctx, x.rig, statuses, 0, 1)
+				return err
+			})
+			if !x.lasting || !errors.Is(err, errAftershock) { // another part may have met a later fault
+				x.requireReported(t, err)
+			}
+			if err == nil {
+				requireSameRecords(t, want, got)
+				require.Positive(t, spills)
+			}
+			x.rig.close()
+		})
+	}
 }
 
 func TestLargePartitionPast2GiBInAFilePast4GiBHasRightLengths(t *testing.T) {

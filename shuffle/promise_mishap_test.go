@@ -74,9 +74,8 @@ func everyStep(t *testing.T, m mishap, try func(t *testing.T, x *trial)) {
 	})
 }
 
+// due needs x.mu.
 func (x *trial) due() bool {
-	x.mu.Lock()
-	defer x.mu.Unlock()
 	if !x.armed || x.struck {
 		return false
 	}
@@ -86,12 +85,16 @@ func (x *trial) due() bool {
 }
 
 func (x *trial) callback() {
-	if x.inCallback && x.due() {
+	x.mu.Lock()
+	due := x.inCallback && x.due()
+	if x.mu.Unlock(); due {
 		require.NoError(x.rig.t, x.strike(x))
 	}
 }
 
 func (x *trial) operation(op faultfs.Op) error {
+	x.mu.Lock()
+	defer x.mu.Unlock()
 	switch {
 	case x.inCallback:
 	case x.due():

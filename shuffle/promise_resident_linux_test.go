@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -78,13 +79,13 @@ func (c residentCase) bound(budgetMiB int) float64 {
 	return 1.25*float64(budgetMiB) + 32
 }
 
-// peak runs the case in a fresh process, and returns its peak resident size in MiB.
-func (c residentCase) peak(t testing.TB, budgetMiB, dataMiB int) float64 {
+// measure runs the case in a fresh process, and returns its peak resident size and its processor time.
+func (c residentCase) measure(t testing.TB, budgetMiB, dataMiB int) (peakMiB float64, cpu time.Duration) {
 	child := residentChild.start(t, c.name, t.TempDir(), strconv.Itoa(budgetMiB), strconv.Itoa(dataMiB))
 	kib, err := strconv.ParseFloat(child.line(t), 64)
 	require.NoError(t, err)
 	child.finish(t)
-	return kib / 1024
+	return kib / 1024, child.ProcessState.UserTime() + child.ProcessState.SystemTime()
 }
 
 var residentChild = newChildProgram("resident", func(args []string) error {
@@ -190,11 +191,13 @@ func BenchmarkPeakResident(b *testing.B) {
 	for _, size := range []struct{ budgetMiB, scale int }{{32, 1}, {32, 10}, {256, 1}} {
 		for _, c := range residentCases {
 			b.Run(fmt.Sprintf("%dMiB/%dx/%s", size.budgetMiB, size.scale, c.name), func(b *testing.B) {
-				var peak float64
+				var highest, seconds float64
 				for b.Loop() {
-					peak = max(peak, c.peak(b, size.budgetMiB, 25*size.scale*size.budgetMiB))
+					peak, cpu := c.measure(b, size.budgetMiB, 25*size.scale*size.budgetMiB)
+					highest, seconds = max(highest, peak), seconds+cpu.Seconds()
 				}
-				b.ReportMetric(peak, "peak-MiB")
+				b.ReportMetric(seconds/float64(b.N), "cpu-s/op")
+				b.ReportMetric(highest, "peak-MiB")
 				b.ReportMetric(c.bound(size.budgetMiB), "bound-MiB")
 			})
 		}

@@ -74,7 +74,7 @@ func mapScenarios() (all []mapScenario) {
 			{name: "recompress", strategy: merge.Recompress, partitions: 3, records: few, config: shuffle.Config{SpillRecords: 5, NoFastMerge: true}},
 			{name: "encrypted-job", strategy: merge.BufferedCopy, partitions: 3, records: few, config: shuffle.Config{SpillRecords: 5, Job: "job", EncryptionKey: rigKey}},
 			{name: "table-files", strategy: merge.BufferedCopy, partitions: 1000, records: noise(1, 40, 40, 2), config: shuffle.Config{SpillRecords: 36}},
-			{name: "two-passes", strategy: merge.Recompress, partitions: 3, records: noise(1, 18, 8, 2), config: shuffle.Config{SpillRecords: 1, NoFastMerge: true}},
+			{name: "tiers", strategy: merge.Recompress, partitions: 3, records: noise(1, 32, 8, 2), config: shuffle.Config{SpillRecords: 1, NoFastMerge: true}},
 		} {
 			s.name, s.kind = w.name+"/"+s.name, w.kind
 			s.config, s.dependency = w.apply(s.config, s.partitions)
@@ -92,7 +92,9 @@ func TestMapScenariosReachTheirWritersAndStrategies(t *testing.T) {
 		t.Run(s.name, func(t *testing.T) {
 			r := newRig(t, s.config, s.dependency)
 			w := openWriter(t, r, 0, s.records)
-			assert.Equal(t, strings.HasSuffix(s.name, "table-files"), len(r.temporaries()) > w.Metrics().Spills)
+			files, spills := len(r.temporaries()), w.Metrics().Spills
+			assert.Equal(t, strings.HasSuffix(s.name, "table-files"), files > spills)
+			assert.Equal(t, strings.HasSuffix(s.name, "tiers"), files < spills)
 			status, err := w.Commit()
 			require.NoError(t, err)
 			assert.Equal(t, s.kind, r.Kind())

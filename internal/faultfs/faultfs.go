@@ -142,7 +142,7 @@ func (f *FS) file(path string, flag int) (*node, error) {
 	return n, nil
 }
 
-// Rename implements vfs.FS.
+// Rename implements vfs.FS. Each directory two levels below the root is a device of its own, which no file can leave.
 func (f *FS) Rename(from, to string) error {
 	return f.do(Op{Rename, to}, func() error {
 		source, oldName, n := f.locate(from)
@@ -150,10 +150,18 @@ func (f *FS) Rename(from, to string) error {
 		if n == nil || target == nil {
 			return fs.ErrNotExist
 		}
+		if device(from) != device(to) {
+			return errors.New("invalid cross-device link")
+		}
 		source.link(oldName, nil)
 		target.link(newName, n)
 		return nil
 	})
+}
+
+func device(path string) (names [2]string) {
+	copy(names[:], split(filepath.Dir(path)))
+	return names
 }
 
 // Remove implements vfs.FS.
