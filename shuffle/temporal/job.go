@@ -63,7 +63,12 @@ func Start(ctx context.Context, c client.Client, queue string, job Job) (client.
 	if err := job.check(); err != nil {
 		return nil, err
 	}
-	return c.ExecuteWorkflow(ctx, client.StartWorkflowOptions{ID: Workflow + "-" + queue, TaskQueue: queue}, Workflow, job)
+	return c.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+		ID:        Workflow + "-" + queue,
+		TaskQueue: queue,
+		// A busy worker that takes the workflow over may need more than the default 10 seconds to replay its history.
+		WorkflowTaskTimeout: max(job.withDefaults().HeartbeatTimeout, 10*time.Second),
+	}, Workflow, job)
 }
 
 func (j Job) check() error {

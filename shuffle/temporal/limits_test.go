@@ -3,6 +3,8 @@ package temporal
 import (
 	"context"
 	"crypto/rand"
+	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
@@ -53,9 +55,9 @@ func host(n int) string { return fmt.Sprintf("https://worker-%04d.shuffle.exampl
 type meter struct {
 	converter.DataConverter
 
-	mu                                 sync.Mutex
-	bytes, largest                     int
-	activities, pending, mostInPending int
+	mu                               sync.Mutex
+	bytes, largest                   int
+	activities, pending, mostPending int
 }
 
 func (m *meter) ToPayloads(values ...any) (*commonpb.Payloads, error) {
@@ -72,7 +74,7 @@ func (m *meter) attach(env *testsuite.TestWorkflowEnvironment) {
 	env.SetOnActivityStartedListener(func(*activity.Info, context.Context, converter.EncodedValues) {
 		m.activities++
 		m.pending++
-		m.mostInPending = max(m.mostInPending, m.pending)
+		m.mostPending = max(m.mostPending, m.pending)
 	})
 	env.SetOnActivityCompletedListener(func(*activity.Info, converter.EncodedValue, error) { m.pending-- })
 }
@@ -159,7 +161,7 @@ func TestTenThousandSquaredStaysInsideTemporalsLimitsWhenABigWorkerDies(t *testi
 		assert.Less(t, events, historyEventsLimit/2)
 		assert.Less(t, bytes, historyBytesLimit/2)
 		assert.Less(t, m.largest, payloadLimit/2)
-		assert.LessOrEqual(t, m.mostInPending, pendingLimit/2)
+		assert.LessOrEqual(t, m.mostPending, pendingLimit/2)
 	}
 }
 
@@ -188,4 +190,13 @@ func TestStatusesSurviveTheTable(t *testing.T) {
 	var got table
 	require.NoError(t, converter.GetDefaultDataConverter().FromPayload(payload, &got))
 	assert.Equal(t, want, got.statuses())
+}
+
+// docs/cluster.md works with these sizes.
+func TestAStatusTakesAFewHundredBytesAsAResultAnd52InTheTable(t *testing.T) {
+	status := bigStatus(9999, host(999))
+	result, err := json.Marshal(status)
+	require.NoError(t, err)
+	assert.Len(t, result, 282)
+	assert.Equal(t, 52, binary.Size(row{}))
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"time"
 
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
@@ -46,7 +47,8 @@ type Config struct {
 	Source shuffle.Source
 	// Store, if set, gets each output as it is committed. Otherwise outputs stay with the manager, for it to serve.
 	Store Store
-	// Options go to the SDK. MaxConcurrentActivityExecutionSize defaults as Tasks.Parallelism does, and to it.
+	// Options go to the SDK. MaxConcurrentActivityExecutionSize defaults to Tasks.Parallelism or else GOMAXPROCS,
+	// and DeadlockDetectionTimeout to 10 seconds, since tasks keep the processors busy.
 	Options worker.Options
 }
 
@@ -64,6 +66,7 @@ func NewWorker[K, V any](c client.Client, h Handle[K, V], tasks shuffle.Tasks[K,
 	if config.Options.Tuner == nil { // the SDK takes only one of the two
 		*slots = cmp.Or(*slots, tasks.Parallelism, runtime.GOMAXPROCS(0))
 	}
+	config.Options.DeadlockDetectionTimeout = cmp.Or(config.Options.DeadlockDetectionTimeout, 10*time.Second)
 	w := worker.New(c, config.Queue, config.Options)
 	registerWorkflows(w)
 	a.register(w)

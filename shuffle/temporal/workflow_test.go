@@ -149,7 +149,7 @@ func TestNoMoreTasksArePendingThanTheJobAllows(t *testing.T) {
 	var m meter
 	m.DataConverter, c.prepare = converter.GetDefaultDataConverter(), m.attach
 	c.succeed(t, Job{Parallelism: 2})
-	assert.LessOrEqual(t, m.mostInPending, 2)
+	assert.LessOrEqual(t, m.mostPending, 2)
 }
 
 func TestWorkersThatDisagreeFailTheJob(t *testing.T) {
