@@ -124,6 +124,18 @@ func TestKernelCopyIsCheckedForLengthAndPosition(t *testing.T) {
 		assert.Error(t, err, "quirk %d", quirk)
 	}
 
+	_, err = commit(func(disk *faultfs.FS) { // later copies make the file as long as it should be
+		copies := 0
+		disk.Intercept(func(op faultfs.Op) error {
+			if op.Kind == faultfs.Copy {
+				disk.SetQuirk([]faultfs.Quirk{faultfs.Faithful, faultfs.Misplaced, faultfs.Faithful}[copies])
+				copies++
+			}
+			return nil
+		})
+	})
+	assert.ErrorContains(t, err, "the kernel's copy")
+
 	for supported := range 4 { // the kernel gives up in the middle of a segment
 		strategy, err := commit(func(disk *faultfs.FS) {
 			disk.SetQuirk(faultfs.Short)
