@@ -83,7 +83,11 @@ func (s *Store) prepare(ctx context.Context, d *Draft) ([]move, error) {
 		return nil, err
 	}
 	if d.Plain {
-		stat, err := moves[len(moves)-1].file.Stat()
+		index := moves[len(moves)-1].file
+		if err := cmp.Or(index.Finish(false), s.disk.FS.Touch(index.Path())); err != nil {
+			return nil, err
+		}
+		stat, err := index.Stat()
 		if err != nil {
 			return nil, err
 		}

@@ -26,7 +26,7 @@ type bucket struct {
 const (
 	minBucket   = 512
 	firstBucket = 2 << 10
-	maxBucket   = 64 << 10
+	maxBucket   = 32 << 10
 )
 
 func newBypass(t *mapTask) *bypass {

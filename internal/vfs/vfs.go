@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"runtime"
+	"time"
 
 	"github.com/gofrs/flock"
 )
@@ -20,6 +21,8 @@ type FS interface {
 	RemoveAll(path string) error
 	MkdirAll(path string) error
 	ReadDir(path string) ([]fs.DirEntry, error)
+	// Touch sets a file's modification time to now, more finely than a kernel that counts in ticks does.
+	Touch(path string) error
 	// SyncDir makes the changes to a directory's entries durable.
 	SyncDir(path string) error
 	// TryLock opens a file with the flags and locks it against all processes, this one too,
@@ -58,6 +61,8 @@ func (osFS) Remove(path string) error                   { return os.Remove(path)
 func (osFS) RemoveAll(path string) error                { return os.RemoveAll(path) }
 func (osFS) MkdirAll(path string) error                 { return os.MkdirAll(path, 0o700) }
 func (osFS) ReadDir(path string) ([]fs.DirEntry, error) { return os.ReadDir(path) }
+
+func (osFS) Touch(path string) error { return os.Chtimes(path, time.Time{}, time.Now()) }
 
 func (osFS) SyncDir(path string) error {
 	if runtime.GOOS == "windows" { // it cannot sync a directory
