@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/sortshuffle/sortshuffle/codec"
+	"github.com/sortshuffle/sortshuffle/internal/deep"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
@@ -74,7 +75,7 @@ func (h *reduceSide[K, V]) open(ctx context.Context, statuses []MapStatus, from,
 	if grouped = grouped || h.folds; grouped || h.s.sorted {
 		stages := h.stages()
 		r.value = newKeeper(stages.value)
-		r.sorting = &sorting{newOrder(h.keys.serializer, compare, grouped), stages.before, stages.after}
+		r.sorting = &sorting{newOrder(h.keys.serializer, compare, grouped), h.folds && !deep.Flat[V](), stages.before, stages.after}
 	} else {
 		r.value = newKeeper(h.value.Stream())
 	}

@@ -23,6 +23,7 @@ type reduceTask struct {
 
 type sorting struct {
 	order  merge.Order
+	grows  bool // accumulators hold pointers
 	before func(record.Cursor) record.Cursor
 	after  func(context.Context, record.Cursor) record.Cursor
 }
@@ -66,6 +67,9 @@ func (t *reduceTask) prepare() error {
 
 func (t *reduceTask) sort(fetched *block.Reader) (record.Cursor, error) {
 	t.Format.Layout = record.Pair // for spills
+	if t.sorting.grows {
+		t.Memory.Work.Charge(max(t.Memory.Room()/2, 0)) // for the accumulator at hand, and the copies that it outgrows
+	}
 	sort, forced := external.New(&t.Task, t.sorting.order), false
 	sort.OnSpill = func(memoryBytes, diskBytes int64) { t.spilled(forced, memoryBytes, diskBytes) }
 	var added int64
