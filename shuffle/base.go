@@ -15,7 +15,7 @@ type base struct {
 	records *packed.Keyed
 }
 
-func newBase(t *mapTask) *base { return &base{t, packed.NewKeyed(t.Memory, nil)} }
+func newBase(t *mapTask) *base { return &base{t, packed.NewKeyed(t.env.Memory, nil)} }
 
 func (b *base) add(bytes []byte, items []item) (int, error) {
 	for i := range items {
@@ -30,7 +30,7 @@ func (b *base) add(bytes []byte, items []item) (int, error) {
 
 func (b *base) drain(w *spill.Writer) error {
 	defer b.records.Reset()
-	return b.records.Sort(b.t.Ctx, 1, func(_ int, sorted record.Cursor) error {
+	return b.records.Sort(b.t.env.Ctx, 1, func(_ int, sorted record.Cursor) error {
 		return record.Each(sorted, func(partition, framed []byte) error {
 			return b.t.put(w.Sealer, int(binary.BigEndian.Uint32(partition)), framed)
 		})

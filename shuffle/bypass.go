@@ -30,8 +30,8 @@ const (
 )
 
 func newBypass(t *mapTask) *bypass {
-	t.Memory.Work.Charge(memory.SizeOf[bucket](t.partitions))
-	return &bypass{t: t, buckets: make([]bucket, t.partitions), held: packed.NewPages(t.Memory)}
+	t.env.Memory.Work.Charge(memory.SizeOf[bucket](t.partitions))
+	return &bypass{t: t, buckets: make([]bucket, t.partitions), held: packed.NewPages(t.env.Memory)}
 }
 
 func (b *bypass) add(bytes []byte, items []item) (int, error) {
@@ -47,12 +47,12 @@ func (b *bypass) add(bytes []byte, items []item) (int, error) {
 }
 
 func (b *bypass) addToFull(partition int, record []byte) (_ bool, err error) {
-	task, bucket := b.t.Memory, &b.buckets[partition]
+	task, bucket := b.t.env.Memory, &b.buckets[partition]
 	if b.sealer == nil {
-		if b.sealer, err = b.t.NewSealer(b.hold); err != nil {
+		if b.sealer, err = b.t.env.NewSealer(b.hold); err != nil {
 			return false, err
 		}
-		b.size = task.Portion(2*len(b.buckets), minBucket, min(maxBucket, b.sealer.BlockSize()))
+		b.size = task.RecordPortion(2*len(b.buckets), minBucket, min(maxBucket, b.sealer.BlockSize()))
 	}
 	size := min(max(4*cap(bucket.open), firstBucket), b.size)
 	if len(bucket.open)+len(record) > size {

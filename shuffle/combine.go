@@ -32,14 +32,14 @@ func planCombining[V, A any](value codec.Serializer[V], a Aggregator[V, A]) func
 	return func(t *mapTask) *batchValues[V] {
 		c := &combining[V, A]{
 			create: a.Create, add: a.Add, t: t,
-			table: newTable[A](t.Memory), stages: merging(a.Serializer, a.Merge), tree: merge.NewTree(nil),
+			table: newTable[A](t.env.Memory), stages: merging(a.Serializer, a.Merge), tree: merge.NewTree(nil),
 		}
 		c.shared, c.private, c.weigh = !deep.Flat[V](), value.Private(), weighValue
 		t.batch.capacity = int(min(max(batchBytes/max(memory.SizeOf[V](1), memory.SizeOf[entry[A]](1)), 1), batchSize))
 		t.batch.reset(t.untilForced())
-		c.values = memory.Make[V](&t.Memory.Work, t.batch.capacity).Items
+		c.values = memory.Make[V](&t.env.Memory.Work, t.batch.capacity).Items
 		if !deep.Flat[A]() {
-			c.scale = &scale[A]{task: t.Memory, weigh: weighAcc}
+			c.scale = &scale[A]{task: t.env.Memory, weigh: weighAcc}
 		}
 		t.buffer, t.export, t.merge.Records = c, newExporter(t, c.stages.value), c.mergeSpills
 		return &c.batchValues
@@ -80,7 +80,7 @@ func (c *combining[V, A]) drain(w *spill.Writer) error {
 	if c.scale != nil {
 		defer c.scale.reset()
 	}
-	return c.table.drain(packed.Sort{Ctx: c.t.Ctx}, c.t.partition, func(partition int, key []byte, acc A) (err error) {
+	return c.table.drain(packed.Sort{Ctx: c.t.env.Ctx}, c.t.partition, func(partition int, key []byte, acc A) (err error) {
 		if c.buf, err = c.stages.value.Append(c.buf[:0], acc); err != nil {
 			return fmt.Errorf("encoding a combined value: %w", err)
 		}
@@ -93,7 +93,7 @@ func (c *combining[V, A]) mergeSpills(w *spill.Writer, partition int, cursors []
 	for i := range cursors {
 		cursors[i] = c.stages.before(cursors[i])
 	}
-	return record.Each(c.stages.after(c.t.Ctx, c.tree.Merge(cursors)), func(key, value []byte) error { return c.put(w, partition, key, value) })
+	return record.Each(c.stages.after(c.t.env.Ctx, c.tree.Merge(cursors)), func(key, value []byte) error { return c.put(w, partition, key, value) })
 }
 
 // put keeps the totals of the run that is written last, since that becomes the output.

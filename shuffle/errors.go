@@ -25,11 +25,11 @@ var (
 
 // Limits, past which a call is refused at once.
 const (
-	// MaxRecordSize is the most bytes that a record's encoded key and value may take together, whatever the budget.
+	// MaxRecordSize is the most bytes that a record's encoded key and value may take together, whatever the budget: 512 MiB.
 	MaxRecordSize = record.MaxSize
-	// MaxPartitions is the most partitions that a shuffle may have.
+	// MaxPartitions is the most partitions that a shuffle may have: 2^26.
 	MaxPartitions = index.MaxPartitions
-	// MinMemoryLimit is the smallest budget.
+	// MinMemoryLimit is the smallest budget: 1 MiB.
 	MinMemoryLimit = memory.MinLimit
 )
 

@@ -59,12 +59,12 @@ type Event struct {
 
 // emit tells the manager's observers of the task's latest step.
 func (t *task) emit(kind EventKind) {
-	t.event.Kind, t.event.PeakMemory = kind, t.Memory.Peak()
+	t.event.Kind, t.event.PeakMemory = kind, t.env.Memory.Peak()
 	c, e := &t.shuffle.manager.config, &t.event
 	if c.OnEvent != nil {
 		c.OnEvent(*e)
 	}
-	if c.Logger == nil || !c.Logger.Enabled(t.Ctx, slog.LevelDebug) {
+	if c.Logger == nil || !c.Logger.Enabled(t.env.Ctx, slog.LevelDebug) {
 		return
 	}
 	attrs := []slog.Attr{
@@ -80,5 +80,5 @@ func (t *task) emit(kind EventKind) {
 	if e.Err != nil {
 		attrs = append(attrs, slog.String("error", e.Err.Error()))
 	}
-	c.Logger.LogAttrs(t.Ctx, slog.LevelDebug, "shuffle "+string(kind), attrs...)
+	c.Logger.LogAttrs(t.env.Ctx, slog.LevelDebug, "shuffle "+string(kind), attrs...)
 }

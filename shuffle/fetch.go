@@ -44,15 +44,15 @@ func (f *fetcher) open(t *task, statuses []MapStatus) (err error) {
 	}
 	f.t, f.own = t, localSegments{store: s.store, request: request}
 	if request.To-request.From > 1 {
-		f.own.buffer = t.Memory.Work.Alloc(t.Memory.Portion(512, 8<<10, 64<<10)).Bytes
+		f.own.buffer = t.env.Memory.Work.Alloc(t.env.Memory.Portion(512, 8<<10, 64<<10)).Bytes
 	}
 	f.local = inlet{Segments: &f.own, outputs: request.Outputs}
 	if f.remote.done = len(elsewhere) == 0; f.remote.done {
 		return nil
 	}
-	request.Outputs, request.Buffer = elsewhere, t.Memory.Portion(8, 64<<10, 16<<20)
-	t.Memory.Work.Charge(int64(request.Buffer))
-	segments, err := config.Source.Fetch(t.Ctx, request)
+	request.Outputs, request.Buffer = elsewhere, t.env.Memory.Portion(8, 64<<10, 16<<20)
+	t.env.Memory.Work.Charge(int64(request.Buffer))
+	segments, err := config.Source.Fetch(t.env.Ctx, request)
 	if err == nil {
 		f.remote = inlet{Segments: segments, outputs: elsewhere, head: Segment{Partition: -1}}
 	}
@@ -61,7 +61,7 @@ func (f *fetcher) open(t *task, statuses []MapStatus) (err error) {
 
 // NextSegment implements block.Feed.
 func (f *fetcher) NextSegment() (block.Segment, error) {
-	if err := f.t.Ctx.Err(); err != nil {
+	if err := f.t.env.Ctx.Err(); err != nil {
 		return block.Segment{}, err
 	}
 	var next *inlet

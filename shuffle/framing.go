@@ -64,7 +64,7 @@ func (f *framing) take(b *batch) error {
 
 // frame gives each record its partition and its header.
 func (f *framing) frame(bytes []byte, items []item) error {
-	t, layout := f.t, f.t.Format.Layout
+	t, layout := f.t, f.t.env.Format.Layout
 	for i := range items {
 		it := &items[i]
 		if it.partition == byEncoding {

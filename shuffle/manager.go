@@ -77,7 +77,8 @@ func newManager(c Config) (_ *Manager, err error) {
 func (m *Manager) Store() *index.Store { return m.store }
 
 // Close fails all open tasks, and removes all files except a Job's committed output. Closing again does nothing.
-func (m *Manager) Close() (err error) {
+func (m *Manager) Close() error {
+	var err error
 	m.closing.Do(func() {
 		m.mu.Lock()
 		shuffles := m.shuffles

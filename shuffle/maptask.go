@@ -51,7 +51,7 @@ func (t *mapTask) begin(ctx context.Context, s *shuffle, mapID int, keys encoded
 	if err := t.task.begin(ctx, s, true); err != nil {
 		return err
 	}
-	t.batch.open(&t.Memory.Work)
+	t.batch.open(&t.env.Memory.Work)
 	t.batch.reset(t.untilForced())
 	return nil
 }
@@ -114,7 +114,7 @@ func (t *mapTask) spill(forced bool) error {
 }
 
 func (t *mapTask) spillWith(forced bool, write func(*spill.Writer) error) error {
-	start, held := time.Now(), t.Memory.Held()
+	start, held := time.Now(), t.env.Memory.Held()
 	run, err := t.writeRun(write)
 	if err != nil {
 		return err
@@ -122,7 +122,7 @@ func (t *mapTask) spillWith(forced bool, write func(*spill.Writer) error) error 
 	if err := run.Park(); err != nil {
 		return err
 	}
-	if t.runs, err = merge.Tier(&t.Task, t.runs, t.merge); err != nil {
+	if t.runs, err = merge.Tier(&t.env, t.runs, t.merge); err != nil {
 		return err
 	}
 	t.event.WriteTime += time.Since(start)
@@ -136,7 +136,7 @@ func (t *mapTask) writeRun(write func(*spill.Writer) error) (*spill.Run, error) 
 	if len(t.runs) == 0 {
 		dir = t.shuffle.store.DataDir(t.id)
 	}
-	run, err := spill.Write(&t.Task, dir, write)
+	run, err := spill.Write(&t.env, dir, write)
 	t.runs, t.buffered = append(t.runs, run), 0
 	return run, err
 }
@@ -159,7 +159,7 @@ func (t *mapTask) output() (*spill.Run, merge.Strategy, error) {
 			return nil, "", err
 		}
 	}
-	return merge.Runs(&t.Task, t.runs, t.shuffle.store.DataDir(t.id), t.merge)
+	return merge.Runs(&t.env, t.runs, t.shuffle.store.DataDir(t.id), t.merge)
 }
 
 func (t *mapTask) commit() (MapStatus, error) {
@@ -188,14 +188,14 @@ func (t *mapTask) commit() (MapStatus, error) {
 
 func (t *mapTask) publish(run *spill.Run) (MapStatus, error) {
 	s := t.shuffle
-	series, err := t.Series()
+	series, err := t.env.Series()
 	if err != nil {
 		return MapStatus{}, err
 	}
 	t.totals.Digest = block.Blind(s.manager.config.EncryptionKey, t.totals.Digest)
 	draft := index.Draft{
 		Info: index.Info{Ref: index.Ref{ID: t.id, Attempt: series.Attempt}, Schema: s.schema, Totals: t.totals},
-		Data: run.Data, Segments: run.Each, Files: t.Files, Memory: &t.Memory.Work,
+		Data: run.Data, Segments: run.Each, Files: t.env.Files, Memory: &t.env.Memory.Work,
 	}
 	if s.foreign != nil {
 		draft.Plain, draft.Checksum = true, s.foreign.Checksum
@@ -208,7 +208,7 @@ func (t *mapTask) publish(run *spill.Run) (MapStatus, error) {
 	if err != nil {
 		return MapStatus{}, err
 	}
-	earlier, err := s.store.Commit(t.Ctx, &draft)
+	earlier, err := s.store.Commit(t.env.Ctx, &draft)
 	switch {
 	case err != nil:
 		return MapStatus{}, err

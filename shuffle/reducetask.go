@@ -52,7 +52,7 @@ func (t *reduceTask) prepare() error {
 	if err := t.fetcher.open(&t.task, t.statuses); err != nil {
 		return t.fail(err)
 	}
-	fetched := block.NewReader(t.Format, t.Memory, &t.fetcher)
+	fetched := block.NewReader(t.env.Format, t.env.Memory, &t.fetcher)
 	if t.sorting == nil {
 		t.cursor = fetched
 		return nil
@@ -61,23 +61,23 @@ func (t *reduceTask) prepare() error {
 	if err != nil {
 		return t.fail(err)
 	}
-	t.cursor = t.sorting.after(t.Ctx, sorted)
+	t.cursor = t.sorting.after(t.env.Ctx, sorted)
 	return nil
 }
 
 func (t *reduceTask) sort(fetched *block.Reader) (record.Cursor, error) {
-	t.Format.Layout = record.Pair // for spills
+	t.env.Format.Layout = record.Pair // for spills
 	if t.sorting.grows {
-		t.Memory.Work.Charge(max(t.Memory.Room()/2, 0)) // for the accumulator at hand, and the copies that it outgrows
+		t.env.Memory.Work.Charge(max(t.env.Memory.Room()/2, 0)) // for the accumulator at hand, and the copies that it outgrows
 	}
-	sort, forced := external.New(&t.Task, t.sorting.order), false
+	sort, forced := external.New(&t.env, t.sorting.order), false
 	sort.OnSpill = func(memoryBytes, diskBytes int64) { t.spilled(forced, memoryBytes, diskBytes) }
 	var added int64
 	every := t.shuffle.manager.config.SpillRecords
 	err := record.Each(t.sorting.before(fetched), func(key, value []byte) error {
 		err := sort.Add(key, value)
 		if added++; added%pollEvery == 0 && err == nil {
-			err = t.Ctx.Err()
+			err = t.env.Ctx.Err()
 		}
 		if every > 0 && added%every == 0 && err == nil {
 			forced = true

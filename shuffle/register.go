@@ -22,6 +22,7 @@ type Handle[K, V any] struct {
 }
 
 // An AggregateHandle is a Handle whose map tasks write values of V, and whose reduce tasks read one A for each key.
+// In the signatures of its reads, V stands for A.
 type AggregateHandle[K, V, A any] struct {
 	*shuffle
 	mapSide[K, V]
@@ -66,7 +67,8 @@ func Register[K, V any](m *Manager, d Dependency[K, V]) (*Handle[K, V], error) {
 }
 
 // RegisterAggregate is Register for a dependency that an Aggregator folds, in place of Combine.
-func RegisterAggregate[K, V, A any](m *Manager, d Dependency[K, V], a Aggregator[V, A]) (_ *AggregateHandle[K, V, A], err error) {
+func RegisterAggregate[K, V, A any](m *Manager, d Dependency[K, V], a Aggregator[V, A]) (*AggregateHandle[K, V, A], error) {
+	var err error
 	h := new(AggregateHandle[K, V, A])
 	var keys *keying[K]
 	switch {

@@ -12,7 +12,7 @@ type serialized struct {
 }
 
 func newSerialized(t *mapTask) *serialized {
-	return &serialized{t, packed.NewPartitioned(t.Memory, t.partitions)}
+	return &serialized{t, packed.NewPartitioned(t.env.Memory, t.partitions)}
 }
 
 func (s *serialized) add(bytes []byte, items []item) (int, error) {
@@ -24,4 +24,4 @@ func (s *serialized) add(bytes []byte, items []item) (int, error) {
 	return len(items), nil
 }
 
-func (s *serialized) drain(w *spill.Writer) error { return s.records.Drain(s.t.Ctx, w.Write) }
+func (s *serialized) drain(w *spill.Writer) error { return s.records.Drain(s.t.env.Ctx, w.Write) }

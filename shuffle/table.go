@@ -2,7 +2,6 @@ package shuffle
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"math/bits"
 	"math/rand/v2"
@@ -41,37 +40,13 @@ type entry[A any] struct {
 	acc A
 }
 
-// A tableKey is 24 bytes: a key of up to inlineKey bytes padded with zeros, its length, and the batch's partition.
-// For a longer key they are the key's hash, then where the key lies, and longKey for the length.
-type tableKey [24]byte
-
 const (
-	inlineKey   = 19
-	longKey     = 0xff
-	partitionAt = inlineKey + 1
-
 	minSlots = 1 << 10
 	maxSlots = 1 << 28
 )
 
-func (k *tableKey) word(i int) uint64 { return word(k[8*i:]) }
-func (k *tableKey) long() bool        { return k[inlineKey] == longKey }
-func (k *tableKey) partition() int    { return int(int32(binary.LittleEndian.Uint32(k[partitionAt:]))) }
-
-func (k *tableKey) set(a, b, c uint64) {
-	binary.LittleEndian.PutUint64(k[:], a)
-	binary.LittleEndian.PutUint64(k[8:], b)
-	binary.LittleEndian.PutUint64(k[16:], c)
-}
-
 func newTable[A any](task *memory.Task) table[A] {
 	return table[A]{task: task, seed: [3]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64()}, longKeys: packed.NewPages(task)}
-}
-
-func hashWords(seed *[3]uint64, a, b, c uint64) uint32 {
-	hi, lo := bits.Mul64(a^seed[0], b^seed[1])
-	hi, lo = bits.Mul64(hi^lo^c, seed[2]|1)
-	return uint32((hi ^ lo) * 0x9e3779b97f4a7c15 >> 32)
 }
 
 // lookUp prepares find for a batch. It loads the slots and then the entries that the keys
@@ -104,11 +79,6 @@ func (t *table[A]) lookUp(b *batch) {
 		touched += t.entry(number).key.word(0)
 	}
 	t.touched = touched
-}
-
-// is reports whether two keys are the same short one.
-func (k *tableKey) is(other *tableKey) bool {
-	return (k.word(0)^other.word(0))|(k.word(1)^other.word(1))|(k.word(2)^other.word(2)) == 0 && !k.long()
 }
 
 func (t *table[A]) entry(number uint32) *entry[A] {
@@ -220,70 +190,4 @@ func (t *table[A]) index(size int) {
 		}
 		slots[i] = hash&^mask | number
 	}
-}
-
-// drain empties the table through put, by partition and then key.
-func (t *table[A]) drain(s packed.Sort, resolve func(int, []byte) (int, error), put func(partition int, key []byte, acc A) error) error {
-	if t.next == 0 {
-		return nil
-	}
-	t.lastSlots = len(t.slots.Items)
-	t.slots.Free()
-	t.task.Records.Promise(-t.sortBytes(len(t.chunks)))
-	room := len(t.chunks) << t.chunkBits
-	first, second := memory.Make[packed.Entry](&t.task.Records, room), memory.Make[packed.Entry](&t.task.Records, room)
-	defer t.reset()
-	defer first.Free()
-	defer second.Free()
-	entries, scratch := first.Items[:t.next-1], second.Items[:t.next-1]
-	for i := range entries {
-		ref := packed.Pointer(i + 1)
-		partition, err := resolve(t.entry(uint32(ref)).key.partition(), t.key(ref))
-		if i%1024 == 0 {
-			err = cmp.Or(err, s.Ctx.Err())
-		}
-		if err != nil {
-			return err
-		}
-		entries[i] = packed.Entry{Prefix: uint64(partition), Ref: ref}
-	}
-	s.Key = t.key
-	if err := s.ByPrefix(entries, scratch); err != nil {
-		return err
-	}
-	for len(entries) > 0 {
-		partition, n := entries[0].Prefix, 1
-		for n < len(entries) && entries[n].Prefix == partition {
-			n++
-		}
-		t.touch(entries[:n])
-		if err := s.ByKey(entries[:n], scratch[:n]); err != nil {
-			return err
-		}
-		for _, e := range entries[:n] {
-			if err := put(int(partition), t.key(e.Ref), t.entry(uint32(e.Ref)).acc); err != nil {
-				return err
-			}
-		}
-		entries = entries[n:]
-	}
-	return nil
-}
-
-// touch brings entries into the cache, with their misses overlapped, if they are few enough to stay there.
-func (t *table[A]) touch(entries []packed.Entry) {
-	const most = 1 << 16
-	var touched uint64
-	for _, e := range entries[:min(len(entries), most)] {
-		touched += t.entry(uint32(e.Ref)).key.word(2)
-	}
-	t.touched = touched
-}
-
-func (t *table[A]) reset() {
-	for i := range t.chunks {
-		t.chunks[i].Free()
-	}
-	t.longKeys.Reset()
-	t.chunks, t.next = t.chunks[:0], 0
 }

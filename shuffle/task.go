@@ -12,7 +12,7 @@ import (
 
 // A task is the life of a Writer or a Reader: what it holds, and how it ends.
 type task struct {
-	spill.Task
+	env     spill.Task // named, or Writer and Reader would export its fields
 	shuffle *shuffle
 	event   Event
 	cancel  context.CancelCauseFunc
@@ -37,14 +37,14 @@ func (t *task) begin(ctx context.Context, s *shuffle, buffers bool) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	t.shuffle, t.event.Shuffle, t.Format = s, s.id, s.format
+	t.shuffle, t.event.Shuffle, t.env.Format = s, s.id, s.format
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.err != nil {
 		return s.err
 	}
-	t.Ctx, t.cancel = context.WithCancelCause(ctx)
-	t.Memory, t.Files = s.manager.budget.Open(buffers), s.manager.area.NewScope()
+	t.env.Ctx, t.cancel = context.WithCancelCause(ctx)
+	t.env.Memory, t.env.Files = s.manager.budget.Open(buffers), s.manager.area.NewScope()
 	s.tasks[t] = struct{}{}
 	return nil
 }
@@ -60,10 +60,10 @@ func (t *task) poll() error {
 	case t.err != nil:
 		return t.err
 	case t.busy:
-		t.Memory.Revoke() // its buffers may still be in use
+		t.env.Memory.Revoke() // its buffers may still be in use
 		return t.fail(errInterrupted)
-	case t.Ctx.Err() != nil:
-		return t.fail(t.Ctx.Err())
+	case t.env.Ctx.Err() != nil:
+		return t.fail(t.env.Ctx.Err())
 	}
 	if n := t.event.Records; n%progressEvery == 0 && n > 0 {
 		t.busy = true
@@ -84,9 +84,9 @@ func (t *task) fail(err error) error {
 		return t.err
 	}
 	if t.stopped.Load() {
-		err = context.Cause(t.Ctx)
-	} else if t.Ctx.Err() != nil && !errors.Is(err, t.Ctx.Err()) {
-		err = fmt.Errorf("%w: %w", t.Ctx.Err(), err)
+		err = context.Cause(t.env.Ctx)
+	} else if t.env.Ctx.Err() != nil && !errors.Is(err, t.env.Ctx.Err()) {
+		err = fmt.Errorf("%w: %w", t.env.Ctx.Err(), err)
 	}
 	if !t.event.Reduce {
 		err = fmt.Errorf("map %d: %w", t.event.Map, err)
@@ -106,7 +106,7 @@ func (t *task) abort(sticks error) {
 		return
 	}
 	if t.busy {
-		t.Memory.Revoke()
+		t.env.Memory.Revoke()
 	}
 	t.end(EventAbort, sticks)
 }
@@ -119,7 +119,7 @@ func (t *task) end(kind EventKind, sticks error) {
 		t.release()
 	}
 	t.closeFiles()
-	t.Memory.Close()
+	t.env.Memory.Close()
 	s := t.shuffle
 	s.mu.Lock()
 	delete(s.tasks, t)
@@ -133,14 +133,14 @@ func (t *task) end(kind EventKind, sticks error) {
 func (t *task) stop(cause error) {
 	t.cancel(cause)
 	t.stopped.Store(true)
-	t.Memory.Revoke()
+	t.env.Memory.Revoke()
 	t.closeFiles()
 }
 
 // closeFiles tries twice. A file that still stays is in the manager's private directory, and goes with that.
 func (t *task) closeFiles() {
-	if t.Files.Close() != nil {
-		_ = t.Files.Close()
+	if t.env.Files.Close() != nil {
+		_ = t.env.Files.Close()
 	}
 }
 
@@ -155,8 +155,8 @@ func (t *task) spilled(forced bool, memoryBytes, diskBytes int64) {
 }
 
 func (t *task) metrics() Metrics {
-	if t.Memory != nil {
-		t.event.PeakMemory = t.Memory.Peak()
+	if t.env.Memory != nil {
+		t.event.PeakMemory = t.env.Memory.Peak()
 	}
 	return t.event.Metrics
 }

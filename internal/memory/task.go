@@ -49,12 +49,20 @@ func (t *Task) Room() int64 {
 // Fits reports whether the task may hold n more bytes of records.
 func (t *Task) Fits(n int64) bool { return n <= t.Room() }
 
-// Portion returns a size for one of the task's buffers: the power of two at or below
-// a divisor of its share, held between least and most.
+// Portion returns a size for a working buffer: the power of two at or below
+// a divisor of the task's share, held between least and most.
 func (t *Task) Portion(divisor, least, most int) int {
-	b := t.budget
-	share := b.limit / max(b.tasks.Load(), 1)
-	size := min(max(share/int64(divisor), int64(least)), int64(most))
+	return portion(t.budget.limit/max(t.budget.tasks.Load(), 1), divisor, least, most)
+}
+
+// RecordPortion is Portion for a buffer of records. It goes by what the task can have now,
+// which is less than its share while other tasks hold more than theirs.
+func (t *Task) RecordPortion(divisor, least, most int) int {
+	return portion(t.Room()+t.Held(), divisor, least, most)
+}
+
+func portion(whole int64, divisor, least, most int) int {
+	size := min(max(whole/int64(divisor), int64(least)), int64(most))
 	return 1 << (bits.Len64(uint64(size)) - 1)
 }
 

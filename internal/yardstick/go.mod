@@ -10,7 +10,6 @@ require (
 
 require (
 	github.com/gofrs/flock v0.13.2 // indirect
-	github.com/golang/snappy v1.0.0 // indirect
 	github.com/klauspost/compress v1.21.0 // indirect
 	github.com/pierrec/lz4/v4 v4.2.0 // indirect
 	github.com/zeebo/xxh3 v1.2.1 // indirect

@@ -30,7 +30,7 @@ func (p Pointer) page() int   { return int(p >> offsetBits & (1<<pageBits - 1)) 
 func (p Pointer) offset() int { return int(p & (1<<offsetBits - 1)) }
 
 // PageSize returns how much memory a task should take at a time for records.
-func PageSize(task *memory.Task) int { return task.Portion(32, 16<<10, 1<<offsetBits) }
+func PageSize(task *memory.Task) int { return task.RecordPortion(24, 16<<10, 1<<offsetBits) }
 
 // Pages hold items of bytes, each after its length. An item longer than a page gets one of its own.
 type Pages struct {

@@ -64,7 +64,7 @@ func (b *Partitioned) tray(partition int) []byte {
 func (b *Partitioned) addWithoutTray(partition int, record []byte) bool {
 	task := b.pages.task
 	if !b.pages.Fits(len(record)) && b.pages.bytes > int64(b.partitions)*minTray {
-		size := task.Portion(8*b.partitions, 1, maxTray)
+		size := task.RecordPortion(8*b.partitions, 1, maxTray)
 		if size >= minTray && task.Fits(int64(2*size*b.partitions)) {
 			b.traySize = size - cacheLine/4 // so that trays do not all fall in the same sets of the cache
 			b.trays, b.filled = task.Records.Alloc(b.traySize*b.partitions), memory.Make[uint16](&task.Records, b.partitions)
