@@ -125,7 +125,7 @@ func fanIn(t *spill.Task, working int) int {
 func (o Options) strategy(t *spill.Task, runs []*spill.Run) Strategy {
 	var bytes, segments int64
 	for _, run := range runs {
-		bytes, segments = bytes+run.Data.Size(), segments+int64(run.Segments)
+		bytes, segments = bytes+run.Size(), segments+int64(run.Segments)
 	}
 	switch {
 	case o.Records != nil:

@@ -115,7 +115,7 @@ func (t *mapTask) spill(forced bool) error {
 
 func (t *mapTask) spillWith(forced bool, write func(*spill.Writer) error) error {
 	start, held := time.Now(), t.env.Memory.Held()
-	run, err := t.writeRun(write)
+	run, err := t.writeRun(forced && len(t.runs) == 0, write)
 	if err != nil {
 		return err
 	}
@@ -126,14 +126,14 @@ func (t *mapTask) spillWith(forced bool, write func(*spill.Writer) error) error 
 		return err
 	}
 	t.event.WriteTime += time.Since(start)
-	t.spilled(forced, held, run.Data.Size())
+	t.spilled(forced, held, run.Size())
 	return nil
 }
 
-// writeRun puts the first run where a rename can make it the output.
-func (t *mapTask) writeRun(write func(*spill.Writer) error) (*spill.Run, error) {
+// writeRun adds a run. One that may be the task's only one is written where a rename can make it the output.
+func (t *mapTask) writeRun(mayBeAll bool, write func(*spill.Writer) error) (*spill.Run, error) {
 	dir := spill.AnyDir
-	if len(t.runs) == 0 {
+	if mayBeAll {
 		dir = t.shuffle.store.DataDir(t.id)
 	}
 	run, err := spill.Write(&t.env, dir, write)
@@ -143,7 +143,8 @@ func (t *mapTask) writeRun(write func(*spill.Writer) error) (*spill.Run, error) 
 
 // output returns the one run that holds all the task's records.
 func (t *mapTask) output() (*spill.Run, merge.Strategy, error) {
-	if len(t.runs) == 1 && t.buffered == 0 {
+	dir := t.shuffle.store.DataDir(t.id)
+	if len(t.runs) == 1 && t.buffered == 0 && t.runs[0].IsOneFileIn(dir) {
 		return t.runs[0], merge.Rename, nil
 	}
 	if len(t.runs) == 0 {
@@ -151,15 +152,15 @@ func (t *mapTask) output() (*spill.Run, merge.Strategy, error) {
 		if t.buffered == 0 {
 			strategy = merge.Empty
 		}
-		run, err := t.writeRun(t.buffer.drain)
+		run, err := t.writeRun(true, t.buffer.drain)
 		return run, strategy, err
 	}
 	if t.buffered > 0 {
-		if _, err := t.writeRun(t.buffer.drain); err != nil {
+		if _, err := t.writeRun(false, t.buffer.drain); err != nil {
 			return nil, "", err
 		}
 	}
-	return merge.Runs(&t.env, t.runs, t.shuffle.store.DataDir(t.id), t.merge)
+	return merge.Runs(&t.env, t.runs, dir, t.merge)
 }
 
 func (t *mapTask) commit() (MapStatus, error) {

@@ -30,6 +30,8 @@ type Reader struct {
 	Length    int64
 
 	run     *Run
+	piece   int
+	file    *disk.File // that piece
 	buffer  memory.Buffer
 	table   io.ByteReader
 	left    int   // segments
@@ -43,7 +45,7 @@ type Reader struct {
 // Open returns a reader at the run's first segment.
 func (r *Run) Open() (*Reader, error) {
 	reader := &Reader{Partition: -1, run: r, left: r.Segments, buffer: r.task.Memory.Work.Alloc(ReaderMemory)}
-	reader.data = r.Data.Scan(0, r.Data.Size(), reader.buffer.Bytes[tableAhead:])
+	reader.scanPiece()
 	if r.tableFile == nil {
 		reader.table = bytes.NewReader(r.table)
 	} else {
@@ -68,10 +70,22 @@ func (r *Run) Each(f func(partition int, length int64) error) error {
 	return err
 }
 
-// Advance moves to the next segment.
+func (r *Reader) scanPiece() {
+	r.file, r.end = r.run.piece(r.piece), 0
+	r.data = r.file.Scan(0, r.file.Size(), r.buffer.Bytes[tableAhead:])
+}
+
+// Advance moves to the next segment. It removes each piece that it leaves, so a run in pieces can be read only once.
 func (r *Reader) Advance() error {
+	if r.end == r.file.Size() && r.file != r.run.Data {
+		if err := r.file.Remove(); err != nil {
+			return err
+		}
+		r.piece++
+		r.scanPiece()
+	}
 	r.data.SkipTo(r.end)
-	size := r.run.Data.Size()
+	size := r.file.Size()
 	if r.left == 0 {
 		r.Partition, r.Length, r.unread = End, 0, false
 		if r.end != size || r.check != r.run.check {
@@ -99,7 +113,7 @@ func (r *Reader) Advance() error {
 }
 
 func (r *Reader) badTable() error {
-	return fault.Corrupt("the table of spill %s does not fit its data", r.run.Data.Path())
+	return fault.Corrupt("the table of spill %s does not fit its data", r.file.Path())
 }
 
 func (r *Reader) segment() block.Segment {
@@ -132,4 +146,4 @@ func (f feed) NextSegment() (block.Segment, error) {
 	return f.segment(), nil
 }
 
-func (f feed) Blame(err error) error { return fmt.Errorf("spill %s: %w", f.run.Data.Path(), err) }
+func (f feed) Blame(err error) error { return fmt.Errorf("spill %s: %w", f.file.Path(), err) }

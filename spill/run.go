@@ -17,6 +17,7 @@ const tableBuffer = 16 << 10
 // The table has two uvarints for each segment: how many empty partitions come before it, and its length.
 // A long table goes to a file of its own, so that no number of runs or partitions outgrows the budget.
 type Run struct {
+	// Data is the data file, or its last piece.
 	Data *disk.File
 	// Segments counts the partitions that are not empty.
 	Segments int
@@ -25,12 +26,38 @@ type Run struct {
 	// Level counts the merges that the run's records have been through.
 	Level int
 
-	task      *Task
-	table     []byte // what is not in tableFile
-	buffer    memory.Buffer
-	tableFile *disk.File
-	next      int // the partition after the table's last
-	check     uint64
+	task         *Task
+	earlier      []*disk.File // pieces, which end with whole segments
+	earlierBytes int64
+	table        []byte // what is not in tableFile
+	buffer       memory.Buffer
+	tableFile    *disk.File
+	next         int // the partition after the table's last
+	check        uint64
+}
+
+// Size returns the bytes of the run's data.
+func (r *Run) Size() int64 { return r.earlierBytes + r.Data.Size() }
+
+// IsOneFileIn reports whether a rename within one of the task's directories can make the run an output.
+func (r *Run) IsOneFileIn(dir int) bool { return len(r.earlier) == 0 && r.Data.Dir() == dir }
+
+func (r *Run) piece(i int) *disk.File {
+	if i < len(r.earlier) {
+		return r.earlier[i]
+	}
+	return r.Data
+}
+
+func (r *Run) addPiece() error {
+	if err := r.Data.Finish(false); err != nil {
+		return err
+	}
+	next, err := r.task.Files.Create()
+	if err == nil {
+		r.earlier, r.earlierBytes, r.Data = append(r.earlier, r.Data), r.Size(), next
+	}
+	return err
 }
 
 func (r *Run) addSegment(partition int, length int64) error {
@@ -83,6 +110,9 @@ func (r *Run) Remove() (err error) {
 	r.buffer.Free()
 	if r.tableFile != nil {
 		err = r.tableFile.Remove()
+	}
+	for _, piece := range r.earlier {
+		err = cmp.Or(err, piece.Remove())
 	}
 	return cmp.Or(err, r.Data.Remove())
 }

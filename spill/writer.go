@@ -1,14 +1,18 @@
 package spill
 
 import (
+	"cmp"
 	"crypto/cipher"
 
 	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 )
 
-// AnyDir lets Write take the task's directories in turn.
+// AnyDir is for a run that is to be merged. It takes the task's directories in turn, and a large one comes in
+// several pieces, each of which goes as soon as it is merged. So a merge needs little more disk than its result.
 const AnyDir = -1
+
+const minPiece = 4 << 20
 
 // A Writer makes a run. Partitions come in rising order, and all as records or all as stored bytes.
 type Writer struct {
@@ -16,6 +20,7 @@ type Writer struct {
 	*block.Sealer
 
 	run       *Run
+	inPieces  bool
 	buffer    memory.Buffer
 	buffered  []byte
 	partition int
@@ -26,7 +31,7 @@ type Writer struct {
 
 // Write makes a run, in one of the task's directories, of what write adds.
 func Write(t *Task, dir int, write func(*Writer) error) (_ *Run, err error) {
-	w := &Writer{run: &Run{task: t}, partition: -1}
+	w := &Writer{run: &Run{task: t}, inPieces: dir == AnyDir, partition: -1}
 	if w.Sealer, err = t.NewSealer(w.WriteStored); err != nil {
 		return nil, err
 	}
@@ -35,7 +40,7 @@ func Write(t *Task, dir int, write func(*Writer) error) (_ *Run, err error) {
 	}
 	w.run.buffer, w.buffer = t.Memory.Work.Alloc(tableBuffer), t.Memory.Work.Alloc(t.Memory.Portion(32, 32<<10, 128<<10))
 	w.run.table, w.buffered = w.run.buffer.Bytes[:0], w.buffer.Bytes[:0]
-	t.Memory.Tidy()
+	t.Memory.Litter(8 << 10)
 	defer w.buffer.Free()
 	defer w.Close()
 	if err := write(w); err != nil {
@@ -82,7 +87,7 @@ func (w *Writer) CopyInKernel(r *Reader) error {
 		if err := w.flush(); err != nil {
 			return err
 		}
-		n, err := w.run.Data.AppendRange(r.run.Data, r.data.Offset(), int(min(r.Length, most)))
+		n, err := w.run.Data.AppendRange(r.file, r.data.Offset(), int(min(r.Length, most)))
 		if err != nil {
 			return err
 		}
@@ -124,6 +129,12 @@ func (w *Writer) enter(partition int) error {
 	}
 	if err := w.leave(); err != nil {
 		return err
+	}
+	if w.inPieces && w.start >= max(minPiece, w.run.earlierBytes/8) {
+		if err := cmp.Or(w.flush(), w.run.addPiece()); err != nil {
+			return err
+		}
+		w.start = 0
 	}
 	w.partition = partition
 	if format := &w.run.task.Format; format.Cipher != nil {

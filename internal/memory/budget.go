@@ -37,7 +37,6 @@ type Budget struct {
 	limit int64
 	cores int
 	tasks atomic.Int64
-	files atomic.Int64
 
 	mu       sync.Mutex
 	sharers  int64 // open tasks that buffer records

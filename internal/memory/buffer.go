@@ -24,6 +24,7 @@ func (a *Account) Alloc(n int) Buffer {
 	if bytes == nil {
 		b.trim()
 		b.mu.Unlock() // clearing a large buffer takes long
+		b.tidy()
 		bytes = make([]byte, size)
 		b.mu.Lock()
 	}

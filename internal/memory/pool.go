@@ -1,6 +1,10 @@
 package memory
 
-import "math/bits"
+import (
+	"math/bits"
+	"os"
+	"sync/atomic"
+)
 
 const (
 	smallest    = 512
@@ -34,6 +38,7 @@ type pool struct {
 	bySize map[int]*shelf
 	bytes  int64
 	clock  uint64
+	litter atomic.Int64 // bytes of garbage that stay resident until a collection
 }
 
 type shelf struct {
@@ -77,6 +82,10 @@ func (p *pool) shrink(limit int64) {
 				stalest = size
 			}
 		}
-		surrender(p.take(stalest))
+		if dropped := p.take(stalest); stalest < os.Getpagesize() {
+			p.litter.Add(int64(stalest))
+		} else {
+			surrender(dropped)
+		}
 	}
 }

@@ -5,13 +5,17 @@ import (
 	"runtime/metrics"
 )
 
-// Tidy is called for each file written, which leaves a few KiB of garbage. The collector would let
-// that pile up until it matched the live heap, budget included. So every so often this starts a collection,
-// but only while the budget's buffers are most of the heap: they hold no pointers, which makes it cheap.
-func (t *Task) Tidy() {
-	const every = 512
-	b := t.budget
-	if b.files.Add(1)%every != 0 {
+// Litter is told of about n bytes of garbage that the task has made, such as the few KiB that each file leaves.
+func (t *Task) Litter(n int64) {
+	t.budget.idle.litter.Add(n)
+	t.budget.tidy()
+}
+
+// tidy keeps garbage from piling up until it matches the live heap, budget included, as the collector would let it.
+// It starts a collection only while the budget's buffers are most of the heap: they hold no pointers, which makes it cheap.
+func (b *Budget) tidy() {
+	const most = 4 << 20
+	if litter := &b.idle.litter; litter.Load() < most || litter.Swap(0) < most {
 		return
 	}
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/gogc:percent"}}

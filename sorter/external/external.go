@@ -80,7 +80,7 @@ func writeRun(t *spill.Task, write func(*spill.Writer) error) (*spill.Run, error
 func (s *Sort) spilled(runs ...*spill.Run) (err error) {
 	var bytes int64
 	for _, run := range runs {
-		bytes += run.Data.Size()
+		bytes += run.Size()
 	}
 	if s.OnSpill != nil {
 		s.OnSpill(s.task.Memory.Held(), bytes)
