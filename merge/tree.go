@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"math"
+	"math/bits"
 
 	"github.com/sortshuffle/sortshuffle/internal/record"
 )
@@ -31,12 +32,18 @@ type Tree struct {
 	order   Order
 	keys    Keys
 	heads   []head
-	losers  []int
+	losers  []loser
 	winner  int
 	started bool
 	shared  []byte // what all keys so far start with, and so prefixes skip
 
 	sharedSpace [256]byte
+}
+
+// A loser repeats its head's prefix, so that a replay's loads do not wait for one another.
+type loser struct {
+	prefix uint64
+	head   int
 }
 
 // A head is a cursor and its current record.
@@ -57,7 +64,7 @@ func (t *Tree) Merge(cursors []record.Cursor) record.Cursor {
 	}
 	t.heads, t.losers, t.started = t.heads[:0], t.losers[:0], false
 	for _, c := range cursors {
-		t.heads, t.losers = append(t.heads, head{cursor: c}), append(t.losers, 0)
+		t.heads, t.losers = append(t.heads, head{cursor: c}), append(t.losers, loser{})
 	}
 	if t.order != nil {
 		t.keys = t.order.NewKeys(len(cursors))
@@ -101,28 +108,25 @@ func (t *Tree) play(node int) int {
 	if node >= len(t.heads) {
 		return node - len(t.heads)
 	}
-	winner, loser := t.play(2*node), t.play(2*node+1)
-	if t.before(loser, winner) {
-		winner, loser = loser, winner
+	won, lost := t.play(2*node), t.play(2*node+1)
+	if t.before(lost, won) {
+		won, lost = lost, won
 	}
-	t.losers[node] = loser
-	return winner
+	t.losers[node] = loser{t.heads[lost].prefix, lost}
+	return won
 }
 
 func (t *Tree) replay() {
-	heads, losers, winner := t.heads, t.losers, t.winner
-	for node := (winner + len(heads)) >> 1; node > 0; node >>= 1 {
-		rival := losers[node]
-		a, b := heads[rival].prefix, heads[winner].prefix
-		swap := 0 // a mask, as no predictor can guess this branch
-		if a < b {
-			swap = -1
+	losers, winner, prefix := t.losers, t.winner, t.heads[t.winner].prefix
+	for node := (winner + len(losers)) >> 1; node > 0; node >>= 1 {
+		rival := &losers[node]
+		_, swap := bits.Sub64(rival.prefix, prefix, 0) // arithmetic, as no predictor can guess this branch
+		if rival.prefix == prefix && t.before(rival.head, winner) {
+			swap = 1
 		}
-		if a == b && t.before(rival, winner) {
-			swap = -1
-		}
-		swap &= rival ^ winner
-		losers[node], winner = rival^swap, winner^swap
+		heads, prefixes := int(-swap)&(rival.head^winner), -swap&(rival.prefix^prefix)
+		rival.head, rival.prefix = rival.head^heads, rival.prefix^prefixes
+		winner, prefix = winner^heads, prefix^prefixes
 	}
 	t.winner = winner
 }
@@ -167,5 +171,8 @@ func (t *Tree) share(key []byte) {
 		if h := &t.heads[i]; !h.done && len(h.key) >= len(t.shared) {
 			h.prefix = Prefix(h.key[len(t.shared):])
 		}
+	}
+	for i, l := range t.losers {
+		t.losers[i].prefix = t.heads[l.head].prefix
 	}
 }

@@ -8,14 +8,16 @@ import "github.com/sortshuffle/sortshuffle/codec"
 // share a small slab, which is never used again, and which stays in memory while any of them is kept.
 type keeper[T any] struct {
 	codec.Serializer[T]
-	view func([]byte) T
-	slab []byte
+	view  func([]byte) T
+	slab  []byte
+	items int // in the last slab, which start small for the sake of short reads
 }
 
 const (
-	// A slab is this many times the item that starts it, which bounds what keeping one item can pin.
-	slabItems = 16
-	maxSlab   = 8 << 10
+	// A slab is at most this many times the item that starts it, which bounds what keeping one item can pin.
+	slabItems = 64
+	maxSlab   = 16 << 10
+	maxShared = 1 << 10
 )
 
 func newKeeper[T any](s codec.Serializer[T]) keeper[T] {
@@ -24,11 +26,12 @@ func newKeeper[T any](s codec.Serializer[T]) keeper[T] {
 
 func (k *keeper[T]) decode(src []byte) (T, error) {
 	n := len(src)
-	if k.view == nil || n == 0 || n > maxSlab/slabItems {
+	if k.view == nil || n == 0 || n > maxShared {
 		return k.Decode(src)
 	}
 	if n > len(k.slab) {
-		k.slab = make([]byte, n*slabItems)
+		k.items = min(max(2*k.items, 4), slabItems)
+		k.slab = make([]byte, min(n*k.items, maxSlab))
 	}
 	kept := k.slab[:n:n]
 	k.slab = k.slab[n:]

@@ -40,6 +40,7 @@ type Sorter struct {
 	external *external.Sort
 	cursor   record.Cursor // once reading has begun
 	calls    uint
+	busy     bool // inside a call, so that the next one knows of a panic; and for good after an error
 	err      error
 
 	task   spill.Task
@@ -47,7 +48,7 @@ type Sorter struct {
 	area   *disk.Area
 }
 
-var errInterrupted = errors.New("sorter: an earlier call panicked")
+var errInterrupted = errors.New("an earlier call panicked")
 
 // New returns an empty sorter, which works until ctx ends and must be closed.
 func New(ctx context.Context, c Config) (*Sorter, error) {
@@ -74,44 +75,63 @@ func (s *Sorter) Add(key, value []byte) error {
 	if s.cursor != nil {
 		return errors.New("sorter: Add after reading has begun")
 	}
-	if err := s.check(); err != nil {
-		return err
+	if s.due() && s.poll() != nil {
+		return s.err
 	}
-	s.err = errInterrupted
+	s.busy = true
 	err := record.CheckSize(key, value)
 	if err == nil {
 		err = s.external.Add(key, value)
 	}
-	return s.stick(err)
+	if err != nil {
+		return s.fail(err)
+	}
+	s.busy = false
+	return nil
 }
 
 // Next ends the input and returns the next record, lent until the next call. After the last it returns io.EOF.
 func (s *Sorter) Next() (key, value []byte, err error) {
-	if err := s.check(); err != nil {
-		return nil, nil, err
+	if s.due() && s.poll() != nil {
+		return nil, nil, s.err
 	}
-	s.err = errInterrupted
+	s.busy = true
 	if s.cursor == nil {
 		s.cursor, err = s.external.Sorted()
 	}
 	if err == nil {
 		key, value, err = s.cursor.Next()
 	}
-	return key, value, s.stick(err)
+	if err != nil {
+		return nil, nil, s.fail(err)
+	}
+	s.busy = false
+	return key, value, nil
 }
 
 // Sort calls f on each record that Next would return, and stops at the first error.
 func (s *Sorter) Sort(f func(key, value []byte) error) error { return record.Each(s, f) }
 
-func (s *Sorter) check() error {
-	if s.calls++; s.err == nil && s.calls%16 == 1 {
-		return s.stick(s.task.Ctx.Err())
-	}
-	return s.err
+func (s *Sorter) due() bool {
+	s.calls++
+	return s.busy || s.calls%16 == 1
 }
 
-func (s *Sorter) stick(err error) error {
-	if s.err = err; record.Ended(err) != nil {
+func (s *Sorter) poll() error {
+	switch {
+	case s.err != nil:
+		return s.err
+	case s.busy:
+		return s.fail(errInterrupted)
+	case s.task.Ctx.Err() != nil:
+		return s.fail(s.task.Ctx.Err())
+	}
+	return nil
+}
+
+// fail makes an error stick, or the end.
+func (s *Sorter) fail(err error) error {
+	if s.busy, s.err = true, err; !fault.IsEnd(err) {
 		s.err = fmt.Errorf("sorter: %w", err)
 	}
 	return s.err
@@ -119,7 +139,7 @@ func (s *Sorter) stick(err error) error {
 
 // Close removes the sorter's files and frees its memory. Closing again does nothing.
 func (s *Sorter) Close() error {
-	s.err = fmt.Errorf("sorter: %w", fault.ErrClosed)
+	_ = s.fail(fault.ErrClosed)
 	s.task.Memory.Revoke() // records that were lent stay as they are
 	s.budget.Drain()
 	s.external, s.cursor = nil, nil

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/sortshuffle/sortshuffle/internal/fault"
+	"github.com/sortshuffle/sortshuffle/internal/fork"
 )
 
 // A Scope owns one task's temporary files. Another goroutine may close it while the task runs.
@@ -78,38 +79,56 @@ func (f *File) Publish(path string) error {
 
 // Remove deletes a temporary file. If that fails, closing the scope tries again.
 func (f *File) Remove() error {
-	f.scope.mu.Lock()
-	defer f.scope.mu.Unlock()
-	return f.remove()
-}
-
-func (f *File) remove() error {
-	if _, owned := f.scope.files[f]; !owned {
+	s := f.scope
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, owned := s.files[f]; !owned {
 		return nil
 	}
+	err := f.unlink()
+	if err == nil {
+		delete(s.files, f)
+	}
+	return err
+}
+
+func (f *File) unlink() error {
 	d := f.disk
 	d.mu.Lock()
 	d.used -= f.claimed
 	f.claimed, f.err = 0, fault.ErrClosed
 	d.forget(f.path)
 	d.mu.Unlock()
-	if err := d.FS.Remove(f.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := d.FS.Remove(f.path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	delete(f.scope.files, f)
 	return nil
 }
 
 // Close deletes the scope's files, all that it can, and returns the first error.
-func (s *Scope) Close() (err error) {
+// Freeing the cached pages of large files takes a while, so two goroutines share those.
+func (s *Scope) Close() error {
+	const large = 64 << 20
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.closed = true
-	if len(s.files) == 0 {
+	if s.closed = true; len(s.files) == 0 {
 		return nil
 	}
-	for _, f := range slices.Collect(maps.Keys(s.files)) {
-		err = cmp.Or(err, f.remove())
+	files, workers := slices.Collect(maps.Keys(s.files)), 1
+	if bytes, _ := s.area.disk.Usage(); bytes > large && len(files) > 2 {
+		workers = 2
 	}
-	return err
+	errs := make([]error, len(files))
+	_ = fork.Join(workers, func(worker int) error {
+		for i := worker; i < len(files); i += workers {
+			errs[i] = files[i].unlink()
+		}
+		return nil
+	})
+	for i, f := range files {
+		if errs[i] == nil {
+			delete(s.files, f)
+		}
+	}
+	return cmp.Or(errs...)
 }

@@ -96,15 +96,18 @@ func (p *Pages) from(at Pointer) []byte { return p.pages[at.page()].Bytes[at.off
 // wait for memory together, where reading the items one by one would wait for each in turn.
 const touchAhead = 32
 
-// reach returns how far into each of that many items touch should go: to the end of
-// the mean one, or to where the processor has begun to fetch ahead by itself.
-func (p *Pages) reach(items int) int { return int(min(p.bytes/int64(items), 2*cacheLine)) }
+// reach returns how far into each of that many items touch should go: to the end of the mean one, within reason.
+func (p *Pages) reach(items int) int { return int(min(p.bytes/int64(items), 16*cacheLine)) }
 
 // touch loads an item's cache lines, as far as reach.
 func (p *Pages) touch(at Pointer, reach int) byte {
 	item := p.from(at)
-	reach = min(reach, len(item)) - 1
-	return item[0] + item[reach>>1] + item[reach]
+	item = item[:min(reach, len(item))]
+	touched := item[len(item)-1]
+	for i := 0; i < len(item); i += cacheLine {
+		touched += item[i]
+	}
+	return touched
 }
 
 // Reset frees the pages.
