@@ -54,7 +54,7 @@ func TestSmallOutputIsAsSpelledOutByHand(t *testing.T) {
 		"\x00\x00\x00\x00\x00\x00\x00\x0e" + // partition 1 is empty
 		"\x00\x00\x00\x00\x00\x00\x00\x2a"
 	info := fmt.Sprintf(`{"shuffle":7,"map":4,"attempt":"%x","partitions":3,"partitioner":%q,`+
-		`"key":"string","value":"string","compression":"lz4","records":3,"bytes":42,"rawBytes":24,"digest":""}`,
+		`"key":"string","value":"string","compression":"lz4","records":3,"bytes":42,"rawBytes":24,"digest":"3875554344819731443"}`,
 		attempt, d.Partitioner.Fingerprint())
 	described := info + string(big.AppendUint32(nil, uint32(len(info)))) + "\x00\x00\x00\x01" // version 1
 	assert.Equal(t, offsets+string(big.AppendUint32(nil, crc(big.Uint32(attempt), offsets)))+
