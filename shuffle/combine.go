@@ -39,7 +39,7 @@ func planCombining[V, A any](value codec.Serializer[V], a Aggregator[V, A]) func
 		t.batch.reset(t.untilForced())
 		c.values = memory.Make[V](&t.env.Memory.Work, t.batch.capacity).Items
 		if !deep.Flat[A]() {
-			c.scale = &scale[A]{task: t.env.Memory, weigh: weighAcc}
+			c.scale, t.grows = &scale[A]{task: t.env.Memory, weigh: weighAcc}, true
 		}
 		t.buffer, t.export, t.merge.Records = c, newExporter(t, c.stages.value), c.mergeSpills
 		return &c.batchValues

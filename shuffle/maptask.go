@@ -33,6 +33,7 @@ type mapTask struct {
 	export     *exporter // for records that are not buffered as they are stored
 	runs       []*spill.Run
 	merge      merge.Options
+	grows      bool // merges fold accumulators that hold pointers
 	totals     index.Totals
 }
 
@@ -122,6 +123,8 @@ func (t *mapTask) spillWith(forced bool, write func(*spill.Writer) error) error 
 	if err := run.Park(); err != nil {
 		return err
 	}
+	spare := t.spareForFolding(t.grows)
+	defer t.env.Memory.Work.Charge(-spare)
 	if t.runs, err = merge.Tier(&t.env, t.runs, t.merge); err != nil {
 		return err
 	}
@@ -160,6 +163,7 @@ func (t *mapTask) output() (*spill.Run, merge.Strategy, error) {
 			return nil, "", err
 		}
 	}
+	t.spareForFolding(t.grows)
 	return merge.Runs(&t.env, t.runs, dir, t.merge)
 }
 

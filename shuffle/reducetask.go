@@ -67,9 +67,7 @@ func (t *reduceTask) prepare() error {
 
 func (t *reduceTask) sort(fetched *block.Reader) (record.Cursor, error) {
 	t.env.Format.Layout = record.Pair // for spills
-	if t.sorting.grows {
-		t.env.Memory.Work.Charge(max(t.env.Memory.Room()/3*2, 0)) // for the accumulator at hand, and the copies that it outgrows
-	}
+	t.spareForFolding(t.sorting.grows)
 	sort, forced := external.New(&t.env, t.sorting.order), false
 	sort.OnSpill = func(memoryBytes, diskBytes int64) { t.spilled(forced, memoryBytes, diskBytes) }
 	var added int64

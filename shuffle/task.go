@@ -144,6 +144,17 @@ func (t *task) closeFiles() {
 	}
 }
 
+// spareForFolding sets most of the task's room aside, if it is about to fold accumulators that grow: for the one
+// at hand, and for the copies that it outgrows. It returns the bytes to give back afterwards.
+func (t *task) spareForFolding(grows bool) int64 {
+	if !grows {
+		return 0
+	}
+	spare := max(t.env.Memory.Room()/3*2, 0)
+	t.env.Memory.Work.Charge(spare)
+	return spare
+}
+
 // spilled counts a spill.
 func (t *task) spilled(forced bool, memoryBytes, diskBytes int64) {
 	m := &t.event.Metrics

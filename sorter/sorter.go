@@ -28,7 +28,7 @@ type Config struct {
 	Dirs []string
 	// MemoryLimit is in bytes, and at least 1 MiB. The default is 256 MiB, or a quarter of GOMEMLIMIT if that is less.
 	MemoryLimit int64
-	// Compression is for spills. The default, codec.None, is the fastest unless the disk is slow.
+	// Compression is for spills after the first four. The default, codec.None, is the fastest unless the disk is slow.
 	Compression codec.Compression
 
 	fileSystem vfs.FS

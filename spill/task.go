@@ -20,12 +20,13 @@ type Task struct {
 	Format block.Format
 
 	series *block.Series
-	forked bool
+	alone  bool
 }
 
-// Fork returns a task for one of several goroutines that share this one's memory and files, and its idle cores.
-func (t *Task) Fork() *Task {
-	return &Task{Ctx: t.Ctx, Memory: t.Memory, Files: t.Files, Format: t.Format, forked: true}
+// Fork returns a task with blocks of its own, which shares this one's memory and files.
+// If it runs beside other forks, it leaves the idle cores to them.
+func (t *Task) Fork(besideOthers bool) *Task {
+	return &Task{Ctx: t.Ctx, Memory: t.Memory, Files: t.Files, Format: t.Format, alone: besideOthers}
 }
 
 // Series returns the numbering of the task's blocks, which names its attempt.
@@ -47,6 +48,6 @@ func (t *Task) NewSealer(emit func(partition int, sealed []byte) error) (*block.
 		return nil, err
 	}
 	sealer := block.NewSealer(t.Ctx, t.Memory, series, emit)
-	sealer.Alone = t.forked
+	sealer.Alone = t.alone
 	return sealer, nil
 }

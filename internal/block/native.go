@@ -45,6 +45,14 @@ func Native(compression codec.Compression, key []byte) (f Format, err error) {
 	return Format{Framing: framing, Layout: record.Pair}, err
 }
 
+// Uncompressed returns the format without compression, if it is the native one.
+func (f Format) Uncompressed() Format {
+	if n, ok := f.Framing.(*native); ok {
+		f.Framing = &native{key: n.key, castagnoli: n.castagnoli}
+	}
+	return f
+}
+
 func (n *native) check(block []byte, attempt Attempt, partition int) uint32 {
 	return crc32.Update(binary.LittleEndian.Uint32(attempt[:])+uint32(partition), n.castagnoli, block[checkSize:])
 }

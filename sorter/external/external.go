@@ -20,7 +20,12 @@ type Sort struct {
 	tree   *merge.Tree
 	buffer *packed.Keyed
 	runs   []*spill.Run
+	spills int
 }
+
+// plainSpills is how many spills go uncompressed. So few are likely read back and removed
+// before they leave the page cache, and compressing them would cost more than the sort does.
+const plainSpills = 4
 
 // New returns an empty sort.
 func New(t *spill.Task, order merge.Order) *Sort {
@@ -50,9 +55,9 @@ func (s *Sort) Spill() error {
 	}
 	runs := make([]*spill.Run, s.cores())
 	err := s.buffer.Sort(s.task.Ctx, len(runs), func(part int, sorted record.Cursor) (err error) {
-		task := s.task
-		if len(runs) > 1 {
-			task = task.Fork()
+		task := s.task.Fork(len(runs) > 1)
+		if s.spills < plainSpills {
+			task.Format = task.Format.Uncompressed()
 		}
 		runs[part], err = writeRun(task, func(w *spill.Writer) error { return s.copyRecords(w, sorted) })
 		return err
@@ -78,6 +83,7 @@ func writeRun(t *spill.Task, write func(*spill.Writer) error) (*spill.Run, error
 }
 
 func (s *Sort) spilled(runs ...*spill.Run) (err error) {
+	s.spills++
 	var bytes int64
 	for _, run := range runs {
 		bytes += run.Size()
