@@ -38,7 +38,6 @@ func TestLargeSpillInPartsReportsEveryMishapAndLeavesNothing(t *testing.T) {
 	records := numbered(strings.Repeat("v", 500), 45_000, 1000)
 	written := newRig(t, config, d)
 	statuses, want := writeMaps(t, written, records), rightAnswer(d, records)
-	job := filepath.Dir(filepath.Dir(written.manager.Store().Path(index.ID{}, index.DataSuffix)))
 	written.close()
 	for _, m := range mishaps {
 		if m.inCallback {
@@ -66,7 +65,9 @@ func TestLargeSpillInPartsReportsEveryMishapAndLeavesNothing(t *testing.T) {
 				require.Positive(t, spills)
 			}
 			x.rig.close()
-			require.NoError(t, written.disk.SyncDir(job)) // or the disk keeps every trial's spills, for a power loss
+			for _, dir := range rigDirs { // or the disk keeps every trial's spills, for a power loss
+				require.NoError(t, written.disk.SyncDir(filepath.Join(dir, config.Job)))
+			}
 		})
 	}
 }
