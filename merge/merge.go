@@ -42,14 +42,26 @@ type Options struct {
 	NoFastMerge  bool
 	// Records, if set, selects ByKey. It writes one partition from the runs' cursors, oldest first.
 	Records func(w *spill.Writer, partition int, cursors []record.Cursor) error
+	// Last, if set, writes records that are in memory, which follow the runs' in each partition.
+	// It is for runs that TakesLast accepts.
+	Last func(w *spill.Writer) error
 }
+
+// TakesLast reports whether one pass can concatenate the runs, beside what the task holds in memory.
+func (o Options) TakesLast(t *spill.Task, runs []*spill.Run) bool {
+	return !o.decodes() && len(runs) <= o.fanIn(t, runs)
+}
+
+func (o Options) decodes() bool { return o.Records != nil || o.NoFastMerge }
 
 // Runs merges runs into one, in the given directory of the task, and removes them.
 // Within each partition, earlier runs come first.
 func Runs(t *spill.Task, runs []*spill.Run, dir int, o Options) (*spill.Run, Strategy, error) {
-	runs, err := Narrow(t, runs, o)
-	if err != nil {
-		return nil, "", err
+	if o.Last == nil {
+		var err error
+		if runs, err = Narrow(t, runs, o); err != nil {
+			return nil, "", err
+		}
 	}
 	return pass(t, runs, dir, o)
 }
@@ -103,7 +115,7 @@ func replace(t *spill.Task, runs []*spill.Run, start, end int, o Options) ([]*sp
 }
 
 func (o Options) fanIn(t *spill.Task, runs []*spill.Run) int {
-	if o.Records != nil || o.NoFastMerge {
+	if o.decodes() {
 		return FanIn(t, runs)
 	}
 	return fanIn(t, 0)

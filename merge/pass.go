@@ -13,6 +13,8 @@ type merger struct {
 	Options
 	strategy Strategy
 	w        *spill.Writer
+	readers  []*spill.Reader
+	next     []*spill.Reader // those at the lowest partition
 	cursors  []record.Cursor
 }
 
@@ -28,19 +30,35 @@ func pass(t *spill.Task, runs []*spill.Run, dir int, o Options) (*spill.Run, Str
 	return merged, m.strategy, err
 }
 
-func (m *merger) mergeAll(runs []*spill.Run) (err error) {
-	readers := make([]*spill.Reader, len(runs))
-	for i, run := range runs {
-		if readers[i], err = run.Open(); err != nil {
+func (m *merger) mergeAll(runs []*spill.Run) error {
+	for _, run := range runs {
+		reader, err := run.Open()
+		if err != nil {
 			return err
 		}
-		defer readers[i].Close()
+		defer reader.Close()
+		m.readers = append(m.readers, reader)
 	}
-	for next := lowest(nil, readers); len(next) > 0; next = lowest(next, readers) {
-		if err := m.merge(next); err != nil {
+	m.next = lowest(nil, m.readers)
+	if m.Last != nil {
+		m.w.Before = m.mergeThrough
+		if err := m.Last(m.w); err != nil {
 			return err
 		}
-		for _, r := range next {
+		if err := m.w.Flush(); err != nil {
+			return err
+		}
+	}
+	return m.mergeThrough(spill.End)
+}
+
+// mergeThrough writes what the runs still have of a partition and those below it.
+func (m *merger) mergeThrough(partition int) error {
+	for ; len(m.next) > 0 && m.next[0].Partition <= partition; m.next = lowest(m.next, m.readers) {
+		if err := m.merge(m.next); err != nil {
+			return err
+		}
+		for _, r := range m.next {
 			if err := r.Advance(); err != nil {
 				return err
 			}

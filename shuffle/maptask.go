@@ -158,7 +158,9 @@ func (t *mapTask) output() (*spill.Run, merge.Strategy, error) {
 		run, err := t.writeRun(true, t.buffer.drain)
 		return run, strategy, err
 	}
-	if t.buffered > 0 {
+	if t.buffered > 0 && t.merge.TakesLast(&t.env, t.runs) {
+		t.merge.Last = t.buffer.drain
+	} else if t.buffered > 0 {
 		if _, err := t.writeRun(false, t.buffer.drain); err != nil {
 			return nil, "", err
 		}

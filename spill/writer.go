@@ -18,6 +18,8 @@ const minPiece = 4 << 20
 type Writer struct {
 	// Sealer takes framed records through its Write.
 	*block.Sealer
+	// Before, if set, is called as WriteStored reaches each partition. It may Copy to that one and those below.
+	Before func(partition int) error
 
 	run       *Run
 	inPieces  bool
@@ -61,6 +63,11 @@ func (w *Writer) WriteRecord(partition int, key, value []byte) error {
 
 // WriteStored adds sealed blocks to a partition.
 func (w *Writer) WriteStored(partition int, sealed []byte) error {
+	if w.Before != nil && partition != w.partition {
+		if err := w.Before(partition); err != nil {
+			return err
+		}
+	}
 	return w.fill(partition, int64(len(sealed)), func(space []byte) error {
 		sealed = sealed[copy(space, sealed):]
 		return nil
