@@ -4,13 +4,13 @@ import "unsafe"
 
 // String encodes a string as its bytes. It is ordered.
 var String = builtin("string",
-	func(dst []byte, v string) ([]byte, error) { return append(dst, v...), nil },
+	appendString,
 	func(src []byte) (string, error) { return string(src), nil },
 ).with(func(t *traits[string]) { t.view = viewString })
 
 // Bytes encodes a byte slice as itself. It is ordered. Nil and empty are one value, which decodes as nil.
 var Bytes = builtin("bytes",
-	func(dst, v []byte) ([]byte, error) { return append(dst, v...), nil },
+	func(dst, v []byte) ([]byte, error) { return appendString(dst, viewString(v)) },
 	decodeBytes,
 ).with(func(t *traits[[]byte]) { t.view = viewBytes })
 
@@ -26,6 +26,21 @@ var Bool = builtin("bool",
 var Empty = builtin("empty",
 	func(dst []byte, _ struct{}) ([]byte, error) { return dst, nil },
 	func(src []byte) (struct{}, error) { return struct{}{}, whole(src, 0, true) })
+
+// appendString never fails. It moves a short string as four words that may overlap, where append
+// would branch on the length: for words and names no predictor can guess that.
+func appendString(dst []byte, v string) ([]byte, error) {
+	n := len(v)
+	if n < 4 || n > 16 || n > cap(dst)-len(dst) {
+		return append(dst, v...), nil
+	}
+	word := func(base *byte, at int) *[4]byte { return (*[4]byte)(unsafe.Add(unsafe.Pointer(base), at)) }
+	from, to := unsafe.StringData(v), &dst[:len(dst)+1][len(dst)]
+	second := n / 8 * 4
+	third, last := n-4-second, n-4
+	*word(to, 0), *word(to, second), *word(to, third), *word(to, last) = *word(from, 0), *word(from, second), *word(from, third), *word(from, last)
+	return dst[:len(dst)+n], nil
+}
 
 func viewString(src []byte) string { return unsafe.String(unsafe.SliceData(src), len(src)) }
 

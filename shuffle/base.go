@@ -17,15 +17,15 @@ type base struct {
 
 func newBase(t *mapTask) *base { return &base{t, packed.NewKeyed(t.env.Memory, nil)} }
 
-func (b *base) add(bytes []byte, items []item) (int, error) {
-	for i := range items {
+func (b *base) add(bytes []byte, spans []record.Span) (int, error) {
+	for i := range spans {
 		var key [4]byte
-		binary.BigEndian.PutUint32(key[:], uint32(items[i].partition))
-		if !b.records.Add(key[:], items[i].record(bytes)) {
+		binary.BigEndian.PutUint32(key[:], uint32(spans[i].Partition))
+		if !b.records.Add(key[:], spans[i].In(bytes)) {
 			return i, nil
 		}
 	}
-	return len(items), nil
+	return len(spans), nil
 }
 
 func (b *base) drain(w *spill.Writer) error {

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	batchSize  = 64
+	batchSize  = 128
 	batchBytes = 8 << 10
 	// batchSlack may be read past a batch's end, so that short keys and records move as whole words.
 	batchSlack = 32
@@ -22,18 +22,13 @@ const (
 type batch struct {
 	bytes []byte // each record after room for its header
 	count int
-	items [batchSize]item
+	spans [batchSize]record.Span
 
 	capacity           int // records, in any batch
 	maxCount, maxBytes int // in this one
 	work               *memory.Account
 	charged            int
 }
-
-// An item is where a record lies in a batch. Once framed, its header starts at key.
-type item struct{ key, keyEnd, end, partition int }
-
-func (it *item) record(bytes []byte) []byte { return bytes[it.key:it.end] }
 
 func (b *batch) open(work *memory.Account) {
 	b.bytes = work.Alloc(2 * batchBytes).Bytes
@@ -50,11 +45,16 @@ func (b *batch) reset(records int64) {
 // There is room for them, as the buffer holds twice batchBytes and only grows.
 func (b *batch) next() []byte { return b.bytes[:len(b.bytes)+record.MaxHeader] }
 
-// add takes what next returned, with a record appended, and reports whether the batch is full.
-func (b *batch) add(partition int, bytes []byte, keyEnd int) bool {
-	it := &b.items[uint(b.count)%batchSize] // set field by field, since copying a literal stalls
-	it.key, it.keyEnd, it.end, it.partition = len(b.bytes)+record.MaxHeader, keyEnd, len(bytes), partition
-	b.bytes = bytes
+// keyed takes what next returned, with a key appended, and returns the span of the record that it begins.
+func (b *batch) keyed(bytes []byte, partition int) *record.Span {
+	span := &b.spans[uint(b.count)%batchSize] // set field by field, since copying a literal stalls
+	span.Start, span.KeyEnd, span.Partition = len(b.bytes)+record.MaxHeader, len(bytes), partition
+	return span
+}
+
+// add takes what keyed took, with the value appended, and reports whether the batch is full.
+func (b *batch) add(bytes []byte) bool {
+	b.spans[uint(b.count)%batchSize].End, b.bytes = len(bytes), bytes
 	b.count++
 	return b.count == b.maxCount || len(bytes) > b.maxBytes
 }
@@ -62,12 +62,12 @@ func (b *batch) add(partition int, bytes []byte, keyEnd int) bool {
 // weigh counts memory that the next record holds outside the batch.
 func (b *batch) weigh(n int64) { b.maxBytes -= int(min(n, batchBytes)) }
 
-func (b *batch) key(i int) []byte { return b.bytes[b.items[i].key:b.items[i].keyEnd] }
+func (b *batch) key(i int) []byte { return b.spans[i].Key(b.bytes) }
 
 // close refuses a record over the limit, which can only be the last, and counts the memory that a large one took.
 func (b *batch) close() error {
 	if b.count > 0 {
-		if err := record.CheckSize(b.bytes[b.items[b.count-1].key:], nil); err != nil {
+		if err := record.CheckSize(b.bytes[b.spans[b.count-1].Start:], nil); err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@ package shuffle
 import (
 	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
+	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/sorter/packed"
 	"github.com/sortshuffle/sortshuffle/spill"
 )
@@ -34,19 +35,19 @@ func newBypass(t *mapTask) *bypass {
 	return &bypass{t: t, buckets: make([]bucket, t.partitions), held: packed.NewPages(t.env.Memory)}
 }
 
-func (b *bypass) add(bytes []byte, items []item) (int, error) {
-	for i := range items {
-		bucket, record := &b.buckets[items[i].partition], items[i].record(bytes)
-		if len(record) <= cap(bucket.open)-len(bucket.open) {
-			bucket.open = append(bucket.open, record...)
-		} else if added, err := b.addToFull(items[i].partition, record); !added {
+func (b *bypass) add(bytes []byte, spans []record.Span) (int, error) {
+	for i := range spans {
+		bucket, framed := &b.buckets[spans[i].Partition], spans[i].In(bytes)
+		if len(framed) <= cap(bucket.open)-len(bucket.open) {
+			bucket.open = append(bucket.open, framed...)
+		} else if added, err := b.addToFull(spans[i].Partition, framed); !added {
 			return i, err
 		}
 	}
-	return len(items), nil
+	return len(spans), nil
 }
 
-func (b *bypass) addToFull(partition int, record []byte) (_ bool, err error) {
+func (b *bypass) addToFull(partition int, framed []byte) (_ bool, err error) {
 	task, bucket := b.t.env.Memory, &b.buckets[partition]
 	if b.sealer == nil {
 		if b.sealer, err = b.t.env.NewSealer(b.hold); err != nil {
@@ -55,20 +56,20 @@ func (b *bypass) addToFull(partition int, record []byte) (_ bool, err error) {
 		b.size = task.RecordPortion(2*len(b.buckets), minBucket, min(maxBucket, b.sealer.BlockSize()))
 	}
 	size := min(max(4*cap(bucket.open), firstBucket), b.size)
-	if len(bucket.open)+len(record) > size {
+	if len(bucket.open)+len(framed) > size {
 		size = b.size
 	}
-	if !task.Fits(int64(size + len(record))) {
+	if !task.Fits(int64(size + len(framed))) {
 		return false, nil
 	}
-	if len(bucket.open)+len(record) > size {
+	if len(bucket.open)+len(framed) > size {
 		if err := b.seal(partition, bucket.open); err != nil {
 			return false, err
 		}
 		bucket.open = bucket.open[:0]
 	}
-	if len(record) > size {
-		err := b.seal(partition, record)
+	if len(framed) > size {
+		err := b.seal(partition, framed)
 		return err == nil, err
 	}
 	if size > cap(bucket.open) {
@@ -77,7 +78,7 @@ func (b *bypass) addToFull(partition int, record []byte) (_ bool, err error) {
 		bucket.buffer.Free()
 		bucket.buffer = grown
 	}
-	bucket.open = append(bucket.open, record...)
+	bucket.open = append(bucket.open, framed...)
 	return true, nil
 }
 

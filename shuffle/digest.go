@@ -7,30 +7,28 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/sortshuffle/sortshuffle/index"
+	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
-// tally counts a stored record of a size and a hash. The digest is a sum, so that neither order nor spills change it.
-func tally(totals *index.Totals, partition, size int, hash uint64) {
-	totals.Records++
-	totals.RawBytes += int64(size)
-	totals.Digest += hash * (2*uint64(partition) + 1)
-}
+// weighted returns what a record of a hash adds to the digest. That is a sum, so that neither order nor spills change it.
+func weighted(hash uint64, partition int) uint64 { return hash * (2*uint64(partition) + 1) }
 
-// tallyAll counts framed records, after each of which batchSlack bytes can be read.
-func tallyAll(totals *index.Totals, bytes []byte, items []item) {
-	sum := *totals
-	for i := range items {
-		it := &items[i]
-		var hash uint64
-		if n := it.end - it.key; n <= 16 { // its header tells its length, so padding loses nothing
-			record, mask := (*[16]byte)(bytes[it.key:]), firstBytes(n)
-			hash = mixWords(word(record[:])&word(mask[:]), word(record[8:])&word(mask[8:]))
+// tally counts framed records, after each of which batchSlack bytes can be read.
+func tally(totals *index.Totals, bytes []byte, spans []record.Span) {
+	const short = 16
+	totals.Records += int64(len(spans))
+	size, digest := 0, totals.Digest
+	for i := range spans {
+		span := &spans[i]
+		n := span.End - span.Start
+		if size += n; n <= short { // its header tells its length, so padding loses nothing
+			padded, mask := bytes[span.Start:span.Start+short:span.Start+short], firstBytes(n)
+			digest += weighted(mixWords(word(padded)&mask[0], word(padded[8:])&mask[1]), span.Partition)
 		} else {
-			hash = xxh3.Hash(it.record(bytes))
+			digest += weighted(xxh3.Hash(span.In(bytes)), span.Partition)
 		}
-		tally(&sum, it.partition, it.end-it.key, hash)
 	}
-	*totals = sum
+	totals.RawBytes, totals.Digest = totals.RawBytes+int64(size), digest
 }
 
 func word(b []byte) uint64 { return binary.LittleEndian.Uint64(b) }
@@ -43,10 +41,16 @@ func mixWords(a, b uint64) uint64 {
 	return hi ^ lo
 }
 
-// onesThenZeros is never written.
-var onesThenZeros = [48]byte{
-	255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255,
-}
+// masks is never written.
+var masks = func() (masks [32][4]uint64) {
+	for n := range masks {
+		for i := range n {
+			masks[n][i/8] |= 0xff << (i % 8 * 8)
+		}
+	}
+	return masks
+}()
 
-// firstBytes returns a mask that keeps the first n bytes, of up to 24. It saves a branch on the length of a short key.
-func firstBytes(n int) *[24]byte { return (*[24]byte)(onesThenZeros[24-n:]) }
+// firstBytes returns the masks that keep the first n bytes of some words, for n below 32.
+// They save a branch on the length of a short key.
+func firstBytes(n int) *[4]uint64 { return &masks[n&31] }

@@ -54,7 +54,10 @@ func (e *exporter) put(w *block.Sealer, partition int, key, value []byte) (err e
 		return err
 	}
 	size, err := w.WriteRecord(partition, record.Pair, key, value)
-	tally(&e.t.totals, partition, size, mixWords(xxh3.Hash(key), valueHash))
+	totals := &e.t.totals
+	totals.Records++
+	totals.RawBytes += int64(size)
+	totals.Digest += weighted(mixWords(xxh3.Hash(key), valueHash), partition)
 	return err
 }
 

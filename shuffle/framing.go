@@ -2,6 +2,7 @@ package shuffle
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/spill"
@@ -10,7 +11,7 @@ import (
 // A recordBuffer is how one of the three writers holds records that are not combined.
 type recordBuffer interface {
 	// add takes framed records while the task has room, and returns how many.
-	add(bytes []byte, items []item) (int, error)
+	add(bytes []byte, spans []record.Span) (int, error)
 	drain(w *spill.Writer) error
 }
 
@@ -31,29 +32,29 @@ func newFraming(t *mapTask) *framing {
 }
 
 func (f *framing) take(b *batch) error {
-	t, items := f.t, b.items[:b.count]
-	if err := f.frame(b.bytes, items); err != nil {
+	t, spans := f.t, b.spans[:b.count]
+	if err := f.frame(b.bytes, spans); err != nil {
 		return err
 	}
 	if t.export == nil {
-		tallyAll(&t.totals, b.bytes, items)
+		tally(&t.totals, b.bytes, spans)
 	}
 	for {
-		n, err := f.add(b.bytes, items)
+		n, err := f.add(b.bytes, spans)
 		t.buffered += int64(n)
-		switch items = items[n:]; {
-		case err != nil || len(items) == 0:
+		switch spans = spans[n:]; {
+		case err != nil || len(spans) == 0:
 			return err
 		case t.buffered > 0:
 			err = t.spill(false)
 		default: // the record is larger than the task's share, and spills alone
-			alone := items[0]
-			items = items[1:]
+			alone := spans[0]
+			spans = spans[1:]
 			err = t.spillWith(false, func(w *spill.Writer) error {
 				if err := f.drain(w); err != nil { // it may hold memory, though no record
 					return err
 				}
-				return t.put(w.Sealer, alone.partition, alone.record(b.bytes))
+				return t.put(w.Sealer, alone.Partition, alone.In(b.bytes))
 			})
 		}
 		if err != nil {
@@ -63,25 +64,18 @@ func (f *framing) take(b *batch) error {
 }
 
 // frame gives each record its partition and its header.
-func (f *framing) frame(bytes []byte, items []item) error {
+func (f *framing) frame(bytes []byte, spans []record.Span) error {
 	t, layout := f.t, f.t.env.Format.Layout
-	for i := range items {
-		it := &items[i]
-		if it.partition == byEncoding {
-			if it.partition = t.keys.partition(bytes[it.key:it.keyEnd]); uint(it.partition) >= uint(t.partitions) {
-				return t.outOfRange(it.partition)
+	for i := range spans {
+		if span := &spans[i]; span.Partition == byEncoding {
+			if span.Partition = t.keys.partition(span.Key(bytes)); uint(span.Partition) >= uint(t.partitions) {
+				return t.outOfRange(span.Partition)
 			}
 		}
-		keyLen, valueLen := it.keyEnd-it.key, it.end-it.keyEnd
-		switch {
-		case layout == record.Pair && record.IsShort(keyLen, valueLen):
-			it.key--
-			bytes[it.key] = record.ShortHeader(keyLen, valueLen)
-		case layout == record.Sized && valueLen > 0:
-			return fmt.Errorf("format %s stores keys alone, and a record has a value", t.shuffle.schema.Compression)
-		default:
-			it.key = it.end - len(layout.Frame(bytes[it.key-record.MaxHeader:it.end], keyLen))
-		}
 	}
+	if layout == record.Sized && slices.ContainsFunc(spans, func(s record.Span) bool { return s.End > s.KeyEnd }) {
+		return fmt.Errorf("format %s stores keys alone, and a record has a value", t.shuffle.schema.Compression)
+	}
+	layout.Frame(bytes, spans)
 	return nil
 }

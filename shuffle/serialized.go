@@ -1,6 +1,7 @@
 package shuffle
 
 import (
+	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/sorter/packed"
 	"github.com/sortshuffle/sortshuffle/spill"
 )
@@ -15,13 +16,8 @@ func newSerialized(t *mapTask) *serialized {
 	return &serialized{t, packed.NewPartitioned(t.env.Memory, t.partitions)}
 }
 
-func (s *serialized) add(bytes []byte, items []item) (int, error) {
-	for i := range items {
-		if !s.records.Add(items[i].partition, items[i].record(bytes)) {
-			return i, nil
-		}
-	}
-	return len(items), nil
+func (s *serialized) add(bytes []byte, spans []record.Span) (int, error) {
+	return s.records.Add(bytes, spans), nil
 }
 
 func (s *serialized) drain(w *spill.Writer) error { return s.records.Drain(s.t.env.Ctx, w.Write) }

@@ -55,14 +55,14 @@ func (t *table[A]) lookUp(b *batch) {
 	if t.next == 0 {
 		t.start()
 	}
-	for i := range b.items[:b.count] {
-		item := &b.items[i]
-		last := uint64(uint32(item.partition)) << 32
+	for i := range b.spans[:b.count] {
+		span := &b.spans[i]
+		last := uint64(uint32(span.Partition)) << 32
 		var first, second uint64
-		if n := item.keyEnd - item.key; n <= inlineKey {
-			key, mask := (*tableKey)(b.bytes[item.key:]), (*tableKey)(firstBytes(n))
-			first, second = key.word(0)&mask.word(0), key.word(1)&mask.word(1)
-			last |= key.word(2)&mask.word(2) | uint64(n)<<24
+		if n := span.KeyEnd - span.Start; n <= inlineKey {
+			key, mask := (*tableKey)(b.bytes[span.Start:span.Start+len(tableKey{})]), firstBytes(n)
+			first, second = key.word(0)&mask[0], key.word(1)&mask[1]
+			last |= key.word(2)&mask[2] | uint64(n)<<24
 		} else {
 			first = xxh3.HashSeed(b.key(i), t.seed[0])
 			last |= longKey << 24
@@ -70,15 +70,35 @@ func (t *table[A]) lookUp(b *batch) {
 		t.keys[i].set(first, second, last)
 		t.hashes[i] = hashWords(&t.seed, first, second, last)
 	}
+	t.guess(t.hashes[:b.count])
+}
+
+// guess notes the entry that each hash likely stands for, and brings it into the cache.
+// The loops that wait for memory do nothing else, so that many of their loads are in flight at once.
+func (t *table[A]) guess(hashes []uint32) {
 	slots, mask := t.slots.Items, uint32(len(t.slots.Items)-1)
-	for i, hash := range t.hashes[:b.count] {
-		t.likely[i] = slots[hash&mask] & mask
+	var touched uint32
+	for _, hash := range hashes {
+		touched += slots[hash&mask]
 	}
-	var touched uint64
-	for _, number := range t.likely[:b.count] {
-		touched += t.entry(number).key.word(0)
+	var entries [batchSize]*entry[A]
+	for i, hash := range hashes {
+		first, slot := slots[hash&mask], slots[(hash+1)&mask]
+		if first^hash <= mask {
+			slot = first
+		}
+		if slot ^= hash &^ mask; slot > mask {
+			slot = 0
+		}
+		t.likely[i] = slot
 	}
-	t.touched = touched
+	for i, number := range t.likely[:len(hashes)] {
+		entries[i] = t.entry(number)
+	}
+	for _, e := range entries[:len(hashes)] {
+		touched += uint32(e.key[0])
+	}
+	t.touched = uint64(touched)
 }
 
 func (t *table[A]) entry(number uint32) *entry[A] {

@@ -96,6 +96,11 @@ func (t *task) fail(err error) error {
 	return t.err
 }
 
+// failIn is fail for the error of a step.
+//
+//go:noinline
+func (t *task) failIn(step string, err error) error { return t.fail(fmt.Errorf("%s: %w", step, err)) }
+
 // abort ends a task for its caller.
 func (t *task) abort(sticks error) {
 	if t.shuffle == nil || t.err != nil && !fault.IsEnd(t.err) {

@@ -55,13 +55,13 @@ func (w *Writer[K, V]) Write(key K, value V) error {
 	w.busy = true
 	buf, err := w.key.Append(w.batch.next(), key)
 	if err != nil {
-		return w.fail(fmt.Errorf("encoding a key: %w", err))
+		return w.failIn("encoding a key", err)
 	}
-	keyEnd, partition := len(buf), byEncoding
+	span := w.batch.keyed(buf, byEncoding)
 	if w.keys.partition == nil {
-		partition = w.partitioner.Partition(key, w.keys.group(buf[len(w.batch.next()):]))
-		if uint(partition) >= uint(w.partitions) {
-			return w.fail(w.outOfRange(partition))
+		span.Partition = w.partitioner.Partition(key, w.keys.group(span.Key(buf)))
+		if uint(span.Partition) >= uint(w.partitions) {
+			return w.fail(w.outOfRange(span.Partition))
 		}
 	}
 	if w.values == nil {
@@ -70,9 +70,9 @@ func (w *Writer[K, V]) Write(key K, value V) error {
 		err = w.values.unshare(&w.batch)
 	}
 	if err != nil {
-		return w.fail(fmt.Errorf("encoding a value: %w", err))
+		return w.failIn("encoding a value", err)
 	}
-	if w.batch.add(partition, buf, keyEnd) {
+	if w.batch.add(buf) {
 		return w.leaveFull()
 	}
 	w.leave()
@@ -108,18 +108,18 @@ func (w *Writer[K, V]) WriteRaw(partition int, key, value []byte) error {
 		return w.fail(err)
 	}
 	buf := append(w.batch.next(), key...)
-	keyEnd := len(buf)
+	span := w.batch.keyed(buf, partition)
 	if w.values == nil {
 		buf = append(buf, value...)
 	} else {
 		if w.keys.partition != nil && w.keys.partition(key) == partition {
-			partition = byEncoding // so that it meets the same key from Write
+			span.Partition = byEncoding // so that it meets the same key from Write
 		}
 		if err := w.values.decode(&w.batch, value); err != nil {
-			return w.fail(fmt.Errorf("decoding a value: %w", err))
+			return w.failIn("decoding a value", err)
 		}
 	}
-	if w.batch.add(partition, buf, keyEnd) {
+	if w.batch.add(buf) {
 		return w.leaveFull()
 	}
 	w.leave()

@@ -40,7 +40,7 @@ func FuzzFrame(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, keyLen, valueLen uint16) {
 		key, value := bytes.Repeat([]byte{'k'}, int(keyLen)), bytes.Repeat([]byte{'v'}, int(valueLen))
-		framed := record.Pair.Frame(bytes.Join([][]byte{make([]byte, record.MaxHeader), key, value}, nil), len(key))
+		framed := frame(record.Pair, bytes.Join([][]byte{key, value}, nil), len(key))
 		k, v, end, err := record.Pair.Bounds(framed)
 		require.NoError(t, err)
 		require.Equal(t, [][]byte{record.Pair.AppendHeader(nil, len(key), len(value)), key, value, {}},

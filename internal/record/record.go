@@ -77,31 +77,6 @@ func (l Layout) AppendHeader(dst []byte, keyLen, valueLen int) []byte {
 	return dst
 }
 
-// IsShort reports whether a record's Pair header is the one byte that ShortHeader returns.
-func IsShort(keyLen, valueLen int) bool { return keyLen < long && valueLen < long }
-
-// ShortHeader returns the token of a short record.
-func ShortHeader(keyLen, valueLen int) byte { return byte(keyLen<<4 | valueLen) }
-
-// Frame takes MaxHeader spare bytes followed by a key and a value, and returns the record, made in place.
-func (l Layout) Frame(buf []byte, keyLen int) []byte {
-	valueLen := len(buf) - MaxHeader - keyLen
-	if l == Pair && keyLen < long {
-		if valueLen < long {
-			buf[MaxHeader-1] = ShortHeader(keyLen, valueLen)
-			return buf[MaxHeader-1:]
-		}
-		if valueLen < long+0x80 {
-			buf[MaxHeader-2], buf[MaxHeader-1] = byte(keyLen<<4|long), byte(valueLen-long)
-			return buf[MaxHeader-2:]
-		}
-	}
-	header := l.AppendHeader(buf[:0], keyLen, valueLen)
-	record := buf[MaxHeader-len(header):]
-	copy(record, header)
-	return record
-}
-
 // Bounds parses the header at the start of b, and returns where the key, the value and the next record start.
 // All three are zero if b ends inside the header.
 func (l Layout) Bounds(b []byte) (key, value, end int, err error) {

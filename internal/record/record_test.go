@@ -24,13 +24,21 @@ func TestHeadersAreAsDocumented(t *testing.T) {
 	assert.Equal(t, "\x00\x00\x01\x02", string(record.Sized.AppendHeader(nil, 258, 0)))
 }
 
+// frame returns the record of a key and a value, which lie one after the other in body.
+func frame(layout record.Layout, body []byte, keyLen int) []byte {
+	buf := append(make([]byte, record.MaxHeader), body...)
+	spans := []record.Span{{Start: record.MaxHeader, KeyEnd: record.MaxHeader + keyLen, End: len(buf)}}
+	layout.Frame(buf, spans)
+	return spans[0].In(buf)
+}
+
 func TestFramedRecordsParseBackAtEveryLength(t *testing.T) {
 	for layout, valueLengths := range map[record.Layout][]int{record.Pair: lengths, record.Sized: {0}} {
 		for _, keyLen := range lengths {
 			for _, valueLen := range valueLengths {
 				body := slices.Concat(bytes.Repeat([]byte{0xff}, keyLen), bytes.Repeat([]byte{0x81}, valueLen))
 				header := layout.AppendHeader(nil, keyLen, valueLen)
-				framed := layout.Frame(append(make([]byte, record.MaxHeader), body...), keyLen)
+				framed := frame(layout, body, keyLen)
 				require.True(t, bytes.Equal(slices.Concat(header, body), framed), "%d and %d bytes", keyLen, valueLen)
 				want := [3]int{len(header), len(header) + keyLen, len(framed)}
 

@@ -90,18 +90,18 @@ func (b *Keyed) Sort(ctx context.Context, parts int, sorted func(part int, c rec
 			if err != nil {
 				return err
 			}
-			return sorted(part, &cursor{b: b, entries: entries, reach: b.pages.reach(n)})
+			return sorted(part, &cursor{b: b, entries: entries, mean: b.pages.mean(n)})
 		})
 	})
 }
 
 // A cursor yields sorted records until their buffer is reset.
 type cursor struct {
-	b           *Keyed
-	entries     []Entry
-	read, reach int
-	touched     byte
-	_           [cacheLine]byte // keeps the cursors of two cores apart
+	b          *Keyed
+	entries    []Entry
+	read, mean int
+	ahead      toucher
+	_          [cacheLine]byte // keeps the cursors of two cores apart
 }
 
 func (c *cursor) Next() (key, value []byte, err error) {
@@ -110,11 +110,11 @@ func (c *cursor) Next() (key, value []byte, err error) {
 		return nil, nil, io.EOF
 	}
 	if c.read%touchAhead == 0 {
-		var touched byte
-		for _, e := range rest[:min(len(rest), touchAhead)] {
-			touched += c.b.pages.touch(e.Ref, c.reach)
+		batch := rest[:min(len(rest), touchAhead)]
+		for i, e := range batch {
+			c.ahead.items[i] = c.b.pages.from(e.Ref)
 		}
-		c.touched = touched
+		c.ahead.touch(len(batch), c.mean)
 	}
 	c.read++
 	key, value = c.b.record(rest[0].Ref)

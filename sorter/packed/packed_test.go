@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sortshuffle/sortshuffle/internal/memory"
+	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/sorter/packed"
 )
 
@@ -68,12 +69,12 @@ func TestPartitionedFillsItsShareAndGivesRecordsBackByPartitionAsAdded(t *testin
 		for _, longest := range []int{20, 300, 100_000} {
 			want, got, size := map[int][]byte{}, map[int][]byte{}, 0
 			for serial := 0; ; serial++ {
-				partition, record := partitions-1-rng.IntN(partitions)*rng.IntN(2), make([]byte, 4+rng.IntN(longest))
-				binary.LittleEndian.PutUint32(record[rng.IntN(len(record)-3):], uint32(serial))
-				if !buffer.Add(partition, record) {
+				partition, bytes := partitions-1-rng.IntN(partitions)*rng.IntN(2), make([]byte, 4+rng.IntN(longest))
+				binary.LittleEndian.PutUint32(bytes[rng.IntN(len(bytes)-3):], uint32(serial))
+				if buffer.Add(bytes, []record.Span{{End: len(bytes), Partition: partition}}) == 0 {
 					break
 				}
-				want[partition], size = append(want[partition], record...), size+len(record)
+				want[partition], size = append(want[partition], bytes...), size+len(bytes)
 			}
 			assert.LessOrEqual(t, task.Peak(), int64(limit))
 			assert.Greater(t, size, limit/8)

@@ -92,23 +92,8 @@ func (p *Pages) Item(at Pointer) []byte {
 
 func (p *Pages) from(at Pointer) []byte { return p.pages[at.page()].Bytes[at.offset():] }
 
-// touchAhead is how many items to touch before reading them. Loads that depend on nothing
-// wait for memory together, where reading the items one by one would wait for each in turn.
-const touchAhead = 32
-
-// reach returns how far into each of that many items touch should go: to the end of the mean one, within reason.
-func (p *Pages) reach(items int) int { return int(min(p.bytes/int64(items), 16*cacheLine)) }
-
-// touch loads an item's cache lines, as far as reach.
-func (p *Pages) touch(at Pointer, reach int) byte {
-	item := p.from(at)
-	item = item[:min(reach, len(item))]
-	touched := item[len(item)-1]
-	for i := 0; i < len(item); i += cacheLine {
-		touched += item[i]
-	}
-	return touched
-}
+// mean returns the size of each of that many items, if all were alike.
+func (p *Pages) mean(items int) int { return int(p.bytes / int64(items)) }
 
 // Reset frees the pages.
 func (p *Pages) Reset() {

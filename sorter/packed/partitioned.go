@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sortshuffle/sortshuffle/internal/memory"
+	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
 // Partitioned is a buffer that gives records back by partition, and within each in the order added.
@@ -19,12 +20,16 @@ type Partitioned struct {
 	trays      memory.Buffer
 	traySize   int
 	filled     memory.Array[uint16] // of each tray
-	touched    byte
+	ahead      toucher
 }
 
 const (
 	minTray = 128
-	maxTray = 1 << 10
+	maxTray = 4 << 10
+	// allTrays is about how much of the cache the trays can count on.
+	allTrays = 8 << 20
+	// minPerTray is the least records of the mean size that repay a tray's extra copy.
+	minPerTray = 4
 )
 
 // NewPartitioned returns a buffer for at most MaxPartitions.
@@ -32,27 +37,54 @@ func NewPartitioned(task *memory.Task, partitions int) *Partitioned {
 	return &Partitioned{pages: NewPages(task), pointers: list[Pointer]{task: task}, partitions: partitions}
 }
 
-// Add copies a record in, or reports that the task has no room for it.
-func (b *Partitioned) Add(partition int, record []byte) bool {
+// Add copies records in while the task has room, and returns how many.
+func (b *Partitioned) Add(bytes []byte, spans []record.Span) int {
+	for i := 0; ; i++ {
+		if i += b.addToTrays(bytes, spans[i:]); i == len(spans) || !b.addPastTray(spans[i].Partition, spans[i].In(bytes)) {
+			return i
+		}
+	}
+}
+
+// addToTrays takes records up to the first that its tray has no room for, and returns how many.
+func (b *Partitioned) addToTrays(bytes []byte, spans []record.Span) int {
 	const word = 16
+	trays, size, filled := b.trays.Bytes, b.traySize, b.filled.Items
+	if size == 0 {
+		return 0
+	}
+	for i := range spans {
+		span := &spans[i]
+		n, used := span.End-span.Start, int(filled[span.Partition])
+		if used+max(n, word) > size {
+			return i
+		}
+		filled[span.Partition] = uint16(used + n)
+		if at := span.Partition*size + used; n <= word && span.Start+word <= len(bytes) {
+			*(*[word]byte)(trays[at : at+word : at+word]) = [word]byte(bytes[span.Start : span.Start+word : span.Start+word]) // faster than a call
+		} else {
+			copy(trays[at:], span.In(bytes))
+		}
+	}
+	return len(spans)
+}
+
+// addPastTray empties the partition's tray, if it has one, and adds a record after what that held.
+func (b *Partitioned) addPastTray(partition int, framed []byte) bool {
 	if b.traySize == 0 {
-		return b.addWithoutTray(partition, record)
+		if !b.pages.Fits(len(framed)) {
+			b.considerTrays()
+		}
+		return b.addItem(partition, framed)
 	}
 	filled := &b.filled.Items[partition]
-	if int(*filled)+max(len(record), word) > b.traySize {
-		if *filled > 0 && !b.addItem(partition, b.tray(partition)) {
-			return false
-		}
-		if *filled = 0; 2*len(record) > b.traySize {
-			return b.addItem(partition, record)
-		}
+	if *filled > 0 && !b.addItem(partition, b.tray(partition)) {
+		return false
 	}
-	space := b.trays.Bytes[partition*b.traySize+int(*filled):]
-	if *filled += uint16(len(record)); len(record) <= word && cap(record) >= word {
-		*(*[word]byte)(space) = [word]byte(record[:word]) // faster than a call
-	} else {
-		copy(space, record)
+	if *filled = 0; 2*len(framed) > b.traySize {
+		return b.addItem(partition, framed)
 	}
+	*filled = uint16(copy(b.trays.Bytes[partition*b.traySize:], framed))
 	return true
 }
 
@@ -60,18 +92,17 @@ func (b *Partitioned) tray(partition int) []byte {
 	return b.trays.Bytes[partition*b.traySize:][:b.filled.Items[partition]]
 }
 
-// addWithoutTray also makes the trays, once they would be small beside the records and the task's share.
-func (b *Partitioned) addWithoutTray(partition int, record []byte) bool {
-	task := b.pages.task
-	if !b.pages.Fits(len(record)) && b.pages.bytes > int64(b.partitions)*minTray {
-		size := task.RecordPortion(8*b.partitions, 1, maxTray)
-		if size >= minTray && task.Fits(int64(2*size*b.partitions)) {
-			b.traySize = size - cacheLine/4 // so that trays do not all fall in the same sets of the cache
-			b.trays, b.filled = task.Records.Alloc(b.traySize*b.partitions), memory.Make[uint16](&task.Records, b.partitions)
-			clear(b.filled.Items)
-		}
+// considerTrays makes the trays, once they would hold several records each and be small beside the task's share.
+func (b *Partitioned) considerTrays() {
+	task, partitions := b.pages.task, int64(b.partitions)
+	size := task.RecordPortion(8*b.partitions, 1, min(max(allTrays/b.partitions, 4*minTray), maxTray))
+	if size < minTray || 4*b.pages.bytes < int64(size)*partitions ||
+		size < minPerTray*b.pages.mean(len(b.pointers.items)) || !task.Fits(2*int64(size)*partitions) {
+		return
 	}
-	return b.addItem(partition, record)
+	b.traySize = size - cacheLine/4 // so that trays do not all fall in the same sets of the cache
+	b.trays, b.filled = task.Records.Alloc(b.traySize*b.partitions), memory.Make[uint16](&task.Records, b.partitions)
+	clear(b.filled.Items)
 }
 
 func (b *Partitioned) addItem(partition int, records []byte) bool {
@@ -106,13 +137,12 @@ func (b *Partitioned) Drain(ctx context.Context, write func(partition int, recor
 		if err != nil {
 			return err
 		}
-		reach := b.pages.reach(len(sorted))
+		mean := b.pages.mean(len(sorted))
 		for batch := range slices.Chunk(sorted, touchAhead) {
-			var touched byte
-			for _, at := range batch {
-				touched += b.pages.touch(at, reach)
+			for i, at := range batch {
+				b.ahead.items[i] = b.pages.from(at)
 			}
-			b.touched = touched
+			b.ahead.touch(len(batch), mean)
 			for _, at := range batch {
 				if err := writeTrays(at.Partition()); err != nil {
 					return err
