@@ -27,7 +27,10 @@ type bucket struct {
 const (
 	minBucket   = 512
 	firstBucket = 2 << 10
-	maxBucket   = 32 << 10
+	// Buckets grow to a whole block while allBuckets holds them, so that they stay in the cache.
+	// But they may always reach fairBucket, below which compression suffers.
+	allBuckets = 4 << 20
+	fairBucket = 32 << 10
 )
 
 func newBypass(t *mapTask) *bypass {
@@ -53,7 +56,7 @@ func (b *bypass) addToFull(partition int, framed []byte) (_ bool, err error) {
 		if b.sealer, err = b.t.env.NewSealer(b.hold); err != nil {
 			return false, err
 		}
-		b.size = task.RecordPortion(2*len(b.buckets), minBucket, min(maxBucket, b.sealer.BlockSize()))
+		b.size = task.RecordPortion(2*len(b.buckets), minBucket, min(max(allBuckets/len(b.buckets), fairBucket), b.sealer.BlockSize()))
 	}
 	size := min(max(4*cap(bucket.open), firstBucket), b.size)
 	if len(bucket.open)+len(framed) > size {
