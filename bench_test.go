@@ -365,6 +365,8 @@ func BenchmarkShape(b *testing.B) {
 	stages(b, "shape=10000-maps", tasks(10_000, 2).into(4), large)
 	stages(b, "shape=64-tasks", tasks(64, 64), large)
 	stages(b, "shape=one-task", tasks(1, 1), large)
+	stages(b, "shape=one-task-one-partition", tasks(1, 1).into(1), large)
+	stages(b, "shape=one-task-zstd", tasks(1, 1).into(8).with(func(j *logJob) { j.Compression = codec.Zstd }), large)
 	stages(b, "shape=sorted-random", keys(randomKey), large)
 	stages(b, "shape=sorted-long-prefix", keys(func(r *rand.Rand, i int) []byte { return slices.Concat(prefix, randomKey(r, i)) }), large)
 	stages(b, "shape=sorted-rising", keys(counter), large)

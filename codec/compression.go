@@ -12,6 +12,7 @@ type Compression interface {
 }
 
 // A Compressor is used by one goroutine at a time, and keeps none of the slices that it is given.
+// That goroutine may be the library's own, so a Compressor must not end its task or close its manager, which wait for it.
 type Compressor interface {
 	// Compress appends the compressed form of src to dst.
 	Compress(dst, src []byte) ([]byte, error)

@@ -3,98 +3,35 @@ package block
 import (
 	"context"
 
-	"github.com/sortshuffle/sortshuffle/internal/fork"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
-const (
-	maxCuts = 256
-	// minShared is the least work, in bytes, that repays waking another core.
-	minShared = 256 << 10
-)
-
-// A Series numbers the blocks of one attempt, across all its files.
-type Series struct {
-	Attempt Attempt
-	encoder Encoder
-	last    uint64
-}
-
-// An ordinal is a block's number in its series, above two bits that say where a record may straddle.
-const (
-	fromPrevious = 1 << iota
-	intoNext
-	ordinalStep
-)
-
-func nextOrdinal(last uint64, runsOn bool) uint64 {
-	next := last&^(ordinalStep-1) + ordinalStep
-	if last&intoNext != 0 {
-		next |= fromPrevious
-	}
-	if runsOn {
-		next |= intoNext
-	}
-	return next
-}
-
-// mayFollow reports whether two blocks can be neighbours in a segment. Last is zero at its start.
-func mayFollow(last, ordinal uint64) bool {
-	if last&intoNext != 0 {
-		return ordinal&^intoNext == nextOrdinal(last, false)
-	}
-	return ordinal/ordinalStep > last/ordinalStep && ordinal&fromPrevious == 0
-}
-
-// NewSeries starts a new attempt.
-func NewSeries(f Format) (*Series, error) {
-	attempt := NewAttempt()
-	encoder, err := f.Framing.NewEncoder(attempt)
-	return &Series{Attempt: attempt, encoder: encoder}, err
-}
-
-// A Sealer cuts partitions' bytes into blocks and seals them. It stages a few blocks at a time:
-// as many as the cache holds or, where cores are idle, enough to share among them.
+// A Sealer cuts partitions' bytes into blocks and seals them, a stage of a few at a time.
+// While cores are idle they seal one stage as the caller fills the next. It must be closed.
 type Sealer struct {
 	// Alone keeps the sealer on its caller's goroutine.
 	Alone bool
 
-	block     []byte // the open one: a window on staged, whose capacity is the block size
+	block     []byte // the open one: a window on the filling stage, whose capacity is the block size
 	partition int
 
-	ctx       context.Context
-	task      *memory.Task
-	series    *Series
-	emit      func(partition int, sealed []byte) error
-	blockSize int
-	staged    memory.Buffer
-	filled    int // bytes of staged in closed blocks
-	cuts      memory.Array[cut]
-	count     int // of cuts
-	outputs   []output
-	header    [record.MaxHeader]byte
+	task             *memory.Task
+	series           *Series
+	emit             func(partition int, sealed []byte) error
+	blockSize        int
+	filling, sealing *stage
+	header           [record.MaxHeader]byte
 }
 
-// A cut is a closed block.
-type cut struct {
-	partition  int
-	ordinal    uint64
-	start, end int // in staged, and once sealed in an output
-}
-
-// An output holds what one core has sealed.
-type output struct {
-	buffer memory.Buffer
-	sealed []byte
-}
-
-// NewSealer returns a sealer that lends each block to emit, in order.
+// NewSealer returns a sealer that lends each block to emit, in order and on the caller's goroutine.
 func NewSealer(ctx context.Context, task *memory.Task, series *Series, emit func(partition int, sealed []byte) error) *Sealer {
 	return &Sealer{
-		ctx: ctx, task: task, series: series, emit: emit,
+		task: task, series: series, emit: emit,
 		partition: -1,
 		blockSize: task.Portion(64, 8<<10, MaxSize),
+		filling:   &stage{ctx: ctx, task: task, encoder: series.encoder},
+		sealing:   &stage{ctx: ctx, task: task, encoder: series.encoder},
 	}
 }
 
@@ -140,94 +77,72 @@ func (s *Sealer) writeAcross(partition int, p []byte) error {
 
 func (s *Sealer) open(partition int) error {
 	s.cut(partition == s.partition)
-	if s.count == maxCuts || s.filled+s.blockSize > len(s.staged.Bytes) {
-		if err := s.Flush(); err != nil {
+	if !s.filling.fits(s.blockSize) {
+		if err := s.turn(); err != nil {
 			return err
 		}
-		s.resize()
 	}
-	s.partition, s.block = partition, s.staged.Bytes[s.filled:s.filled:s.filled+s.blockSize]
+	s.partition, s.block = partition, s.filling.window(s.blockSize)
 	return nil
-}
-
-func (s *Sealer) cores() int {
-	if s.Alone {
-		return 1
-	}
-	return s.task.Cores()
-}
-
-// resize fits the empty stage to the cores that are idle now.
-func (s *Sealer) resize() {
-	size := 2 * s.blockSize
-	if s.cores() > 1 {
-		size = s.task.Portion(32, size, 1<<20)
-	}
-	if size != len(s.staged.Bytes) {
-		s.Close()
-		s.staged, s.cuts = s.task.Work.Alloc(size), memory.Make[cut](&s.task.Work, maxCuts)
-	}
 }
 
 func (s *Sealer) cut(runsOn bool) {
 	if n := len(s.block); n > 0 {
 		s.series.last = nextOrdinal(s.series.last, runsOn)
-		s.cuts.Items[s.count] = cut{s.partition, s.series.last, s.filled, s.filled + n}
-		s.count++
-		s.filled += n
+		s.filling.cut(s.partition, s.series.last, n)
 	}
 	s.block, s.partition = nil, -1
+}
+
+// helpers returns how many idle cores the sealer may use.
+func (s *Sealer) helpers() int {
+	if s.Alone {
+		return 0
+	}
+	return s.task.Cores() - 1
+}
+
+// turn passes the full stage on, and leaves an empty one.
+func (s *Sealer) turn() (err error) {
+	size := 2 * s.blockSize // which the cache holds
+	if s.helpers() > 0 {
+		// Enough to repay waking a core. Both stages still fit the room that records leave free.
+		size, err = max(size, s.task.Portion(32, 1, 512<<10)/2*3), s.rotate()
+	} else if err = s.Flush(); err == nil {
+		s.sealing.free()
+	}
+	if err == nil {
+		s.filling.resize(size)
+	}
+	return err
+}
+
+// rotate has the stages change places. It sets helpers to work on the one that was filled, and emits the other.
+func (s *Sealer) rotate() error {
+	if err := s.sealing.finish(); err != nil {
+		return err
+	}
+	s.filling, s.sealing = s.sealing, s.filling
+	s.sealing.start(s.helpers())
+	return s.filling.empty(s.emit)
 }
 
 // Flush seals and emits all that was written, which must end with a whole record.
 func (s *Sealer) Flush() error {
 	s.cut(false)
-	if err := s.ctx.Err(); err != nil || s.count == 0 {
+	if err := s.rotate(); err != nil {
 		return err
 	}
-	cores := min(s.cores(), max(s.filled/minShared, 1))
-	for len(s.outputs) < cores {
-		s.outputs = append(s.outputs, output{})
-	}
-	for i := range cores {
-		// Room for blocks that do not shrink, their headers, and a compressor's worst case.
-		s.outputs[i].sealed = s.task.Work.Ensure(&s.outputs[i].buffer, len(s.staged.Bytes)/cores+s.blockSize+32*maxCuts)[:0]
-	}
-	var err error
-	if cores == 1 { // without the closure, which would be garbage
-		err = s.seal(0, 1)
-	} else {
-		err = fork.Join(cores, func(i int) error { return s.seal(i, cores) })
-	}
-	for i := 0; i < s.count && err == nil; i++ {
-		c := s.cuts.Items[i]
-		err = s.emit(c.partition, s.outputs[i%cores].sealed[c.start:c.end])
-	}
-	s.count, s.filled = 0, 0
-	return err
+	return s.rotate()
 }
 
-// seal seals one core's part of the cuts.
-func (s *Sealer) seal(core, cores int) (err error) {
-	sealed := s.outputs[core].sealed
-	for i := core; i < s.count; i += cores {
-		c, start := &s.cuts.Items[i], len(sealed)
-		sealed, err = s.series.encoder.Seal(sealed, s.staged.Bytes[c.start:c.end], c.partition, c.ordinal)
-		if err != nil {
-			return err
-		}
-		c.start, c.end = start, len(sealed)
-	}
-	s.outputs[core].sealed = sealed
-	return nil
-}
+// Settle waits until no other goroutine uses the sealer's buffers.
+func (s *Sealer) Settle() { s.sealing.helpers.Abandon() }
 
 // Close frees the buffers, and drops what is not flushed.
 func (s *Sealer) Close() {
-	s.block, s.partition, s.count, s.filled = nil, -1, 0, 0
-	s.staged.Free()
-	s.cuts.Free()
-	for i := range s.outputs {
-		s.outputs[i].buffer.Free()
-	}
+	s.Settle()
+	s.block, s.partition = nil, -1
+	s.filling.free()
+	s.sealing.free()
 }

@@ -1,4 +1,4 @@
-// Package fork runs work on several goroutines, none of which outlives the call.
+// Package fork runs work on other goroutines, and brings their errors and panics back.
 package fork
 
 import (
@@ -7,35 +7,61 @@ import (
 	"sync"
 )
 
-// Join calls work(0) to work(n-1) at once, the first on the calling goroutine, and waits for all.
-// It returns the error of the lowest call that failed. If a call panics or exits its goroutine,
-// the calling goroutine does the same once the others have ended.
+// A Group is work that one goroutine starts and must wait for. The zero Group is empty.
+type Group struct {
+	running sync.WaitGroup
+	ends    []*end
+}
+
+// An end is how some work ended.
+type end struct {
+	err   error
+	abort func() // repeats a panic or an exit
+}
+
+// Go calls work on a new goroutine.
+func (g *Group) Go(work func() error) {
+	e := &end{abort: runtime.Goexit}
+	g.ends = append(g.ends, e)
+	g.running.Go(func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				e.abort = func() { panic(cause) }
+			}
+		}()
+		e.err, e.abort = work(), nil
+	})
+}
+
+// Wait waits for all the work, empties the group, and returns the error of the first that failed, in the order started.
+// If any panicked or exited its goroutine, the calling goroutine does the same.
+func (g *Group) Wait() (err error) {
+	ends := g.ends
+	g.Abandon()
+	for _, e := range ends {
+		if e.abort != nil {
+			e.abort()
+		}
+		err = cmp.Or(err, e.err)
+	}
+	return err
+}
+
+// Abandon is Wait for a caller that has failed already, and so need not hear how the work ended.
+func (g *Group) Abandon() {
+	g.running.Wait()
+	g.ends = g.ends[:0]
+}
+
+// Join calls work(0) to work(n-1) at once, the first on the calling goroutine, and waits for all as a Group does.
 func Join(n int, work func(i int) error) error {
 	if n == 1 {
 		return work(0)
 	}
-	errs := make([]error, n)
-	aborts := make([]func(), n)
-	var others sync.WaitGroup
+	var others Group
+	defer others.Abandon() // if work(0) panics
 	for i := 1; i < n; i++ {
-		others.Go(func() {
-			aborts[i] = runtime.Goexit
-			defer func() {
-				if cause := recover(); cause != nil {
-					aborts[i] = func() { panic(cause) }
-				}
-			}()
-			errs[i] = work(i)
-			aborts[i] = nil
-		})
+		others.Go(func() error { return work(i) })
 	}
-	defer others.Wait() // if work(0) panics
-	errs[0] = work(0)
-	others.Wait()
-	for _, abort := range aborts {
-		if abort != nil {
-			abort()
-		}
-	}
-	return cmp.Or(errs...)
+	return cmp.Or(work(0), others.Wait())
 }

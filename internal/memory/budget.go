@@ -1,6 +1,6 @@
 // Package memory is the budget that tasks share, and the pool that their buffers come from.
 //
-// Nothing here waits or calls back. A task asks whether more records fit, and spills if they do not.
+// No task waits for memory, and nothing here calls back. A task asks whether more records fit, and spills if they do not.
 package memory
 
 import (
@@ -37,6 +37,7 @@ type Budget struct {
 	limit int64
 	cores int
 	tasks atomic.Int64
+	lent  sync.RWMutex // held for reading by each goroutine that works beside a task
 
 	mu       sync.Mutex
 	sharers  int64 // open tasks that buffer records
@@ -64,8 +65,10 @@ func (b *Budget) Usage() Usage {
 	return Usage{Reserved: b.reserved, Peak: b.peak, Pooled: b.idle.bytes, Tasks: int(b.tasks.Load())}
 }
 
-// Drain gives the pooled buffers back to the system.
+// Drain waits for the goroutines that tasks have lent buffers to, and gives the pooled buffers back to the system.
 func (b *Budget) Drain() {
+	b.lent.Lock()
+	defer b.lent.Unlock()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.idle.shrink(0)

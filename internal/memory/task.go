@@ -72,6 +72,12 @@ func (t *Task) Cores() int {
 	return min(max(t.budget.cores/int(max(t.budget.tasks.Load(), 1)), 1), most)
 }
 
+// Lend notes that another goroutine uses the task's buffers, until it calls done.
+func (t *Task) Lend() (done func()) {
+	t.budget.lent.RLock()
+	return t.budget.lent.RUnlock
+}
+
 // Held returns the bytes of records that the task holds.
 func (t *Task) Held() int64 { return t.Records.bytes }
 

@@ -1,0 +1,41 @@
+package block
+
+// A Series numbers the blocks of one attempt, across all its files.
+type Series struct {
+	Attempt Attempt
+	encoder Encoder
+	last    uint64
+}
+
+// An ordinal is a block's number in its series, above two bits that say where a record may straddle.
+const (
+	fromPrevious = 1 << iota
+	intoNext
+	ordinalStep
+)
+
+func nextOrdinal(last uint64, runsOn bool) uint64 {
+	next := last&^(ordinalStep-1) + ordinalStep
+	if last&intoNext != 0 {
+		next |= fromPrevious
+	}
+	if runsOn {
+		next |= intoNext
+	}
+	return next
+}
+
+// mayFollow reports whether two blocks can be neighbours in a segment. Last is zero at its start.
+func mayFollow(last, ordinal uint64) bool {
+	if last&intoNext != 0 {
+		return ordinal&^intoNext == nextOrdinal(last, false)
+	}
+	return ordinal/ordinalStep > last/ordinalStep && ordinal&fromPrevious == 0
+}
+
+// NewSeries starts a new attempt.
+func NewSeries(f Format) (*Series, error) {
+	attempt := NewAttempt()
+	encoder, err := f.Framing.NewEncoder(attempt)
+	return &Series{Attempt: attempt, encoder: encoder}, err
+}
