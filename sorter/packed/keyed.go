@@ -79,20 +79,34 @@ func (b *Keyed) Sort(ctx context.Context, parts int, sorted func(part int, c rec
 	parts = min(parts, max(n/minPart, 1))
 	s := Sort{Ctx: ctx, Key: b.key}
 	return b.entries.withScratch(func(scratch []Entry) error {
-		return fork.Join(parts, func(part int) (err error) {
+		return fork.Join(parts, func(part int) error {
 			start, end := n*part/parts, n*(part+1)/parts
-			entries := b.entries.items[start:end]
-			if b.order != nil {
-				err = s.byOrder(entries, b.order)
-			} else {
-				err = s.byKeyPrefix(entries, scratch[start:end], 0, 0)
-			}
+			c, err := b.sort(s, b.entries.items[start:end], scratch[start:end])
 			if err != nil {
 				return err
 			}
-			return sorted(part, &cursor{b: b, entries: entries, mean: b.pages.mean(n)})
+			return sorted(part, c)
 		})
 	})
+}
+
+// sort merges entries that lie in a few sorted stretches, as combined map outputs do, and sorts any others.
+func (b *Keyed) sort(s Sort, entries, scratch []Entry) (record.Cursor, error) {
+	if b.order != nil {
+		return b.cursor(entries), s.byOrder(entries, b.order)
+	}
+	var cursors []record.Cursor
+	for _, stretch := range s.stretches(entries) {
+		cursors = append(cursors, b.cursor(stretch))
+	}
+	if cursors != nil {
+		return merge.NewTree(nil).Merge(cursors), nil
+	}
+	return b.cursor(entries), s.byKeyPrefix(entries, scratch, 0, 0)
+}
+
+func (b *Keyed) cursor(entries []Entry) *cursor {
+	return &cursor{b: b, entries: entries, mean: b.pages.mean(b.Len())}
 }
 
 // A cursor yields sorted records until their buffer is reset.

@@ -57,6 +57,29 @@ func (s Sort) byKeyPrefix(entries, scratch []Entry, depth, round int) error {
 	return nil
 }
 
+// stretches cuts entries, with prefixes from their keys' starts, where their keys fall.
+// It returns nil as soon as the stretches are too many or too short for merging them to beat a sort.
+func (s Sort) stretches(entries []Entry) (stretches [][]Entry) {
+	const most, minMean = 8, 256
+	start, limit := 0, min(most, len(entries)/minMean)
+	for i := 1; i <= len(entries); i++ {
+		if len(stretches) == limit || i%betweenChecks == 0 && s.Ctx.Err() != nil {
+			return nil
+		}
+		if i == len(entries) || s.falls(entries[i-1], entries[i]) {
+			stretches, start = append(stretches, entries[start:i]), i
+		}
+	}
+	return stretches
+}
+
+func (s Sort) falls(from, to Entry) bool {
+	if from.Prefix != to.Prefix {
+		return from.Prefix > to.Prefix
+	}
+	return byte(from.Prefix) > prefixBytes && bytes.Compare(s.Key(from.Ref), s.Key(to.Ref)) > 0
+}
+
 // byOrder sorts entries by a comparison of their decoded keys.
 func (s Sort) byOrder(entries []Entry, order merge.Order) error {
 	keys := order.NewKeys(len(entries))
