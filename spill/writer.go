@@ -40,7 +40,7 @@ func Write(t *Task, dir int, write func(*Writer) error) (_ *Run, err error) {
 	if w.run.Data, err = t.Files.CreateIn(dir); err != nil {
 		return nil, err
 	}
-	w.run.buffer, w.buffer = t.Memory.Work.Alloc(tableBuffer), t.Memory.Work.Alloc(t.Memory.Portion(32, 32<<10, 128<<10))
+	w.run.buffer, w.buffer = t.Memory.Work.Alloc(tableBuffer), t.Memory.Work.Alloc(t.Memory.Portion(32, 32<<10, 512<<10))
 	w.run.table, w.buffered = w.run.buffer.Bytes[:0], w.buffer.Bytes[:0]
 	t.Memory.Litter(8 << 10)
 	defer w.buffer.Free()
