@@ -56,7 +56,6 @@ func (b *bypass) addToFull(partition int, framed []byte) (_ bool, err error) {
 		if b.sealer, err = b.t.env.NewSealer(b.hold); err != nil {
 			return false, err
 		}
-		b.t.release = b.sealer.Settle
 		b.size = task.RecordPortion(2*len(b.buckets), minBucket, min(max(allBuckets/len(b.buckets), fairBucket), b.sealer.BlockSize()))
 	}
 	size := min(max(4*cap(bucket.open), firstBucket), b.size)

@@ -83,7 +83,7 @@ func (f *fetcher) NextSegment() (block.Segment, error) {
 		f.t.event.Map = status.Map
 		f.t.emit(EventFetch)
 	}
-	return block.Segment{Reader: next.Segments, Length: next.head.Length, Attempt: status.Attempt, Partition: next.head.Partition}, nil
+	return block.Segment{Reader: next.Segments, Length: next.head.Length, Attempt: status.Attempt, Partition: next.head.Partition, Ahead: true}, nil
 }
 
 // look fills in an inlet's head, and holds a Source to the order that was asked for.

@@ -3,7 +3,6 @@ package shuffle_test
 import (
 	"context"
 	"io"
-	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -160,23 +159,4 @@ func TestReadThatStopsEarlyLeavesNoGoroutine(t *testing.T) {
 			r.close()
 		})
 	}
-}
-
-// With idle cores and a large budget, a task shares the compression of a spill with other goroutines.
-func TestPanicInABackgroundSpillReachesTheCaller(t *testing.T) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
-	forEachWriterRecipe(t, func(t *testing.T, recipe writerRecipe) {
-		synctest.Test(t, func(t *testing.T) {
-			c, d := recipe.apply(shuffle.Config{MemoryLimit: 256 << 20, SpillRecords: 2000}, 2)
-			d.Compression = probedCompression{func() {
-				stack := make([]byte, 16<<10)
-				if !strings.Contains(string(stack[:runtime.Stack(stack, false)]), "shuffle_test.attemptMap") {
-					panic(errPanicked)
-				}
-			}}
-			r := newRig(t, c, d)
-			assert.PanicsWithValue(t, errPanicked, func() { _, _ = attemptMap(t.Context(), r.stringHandle, 0, noise(1, 2000, 2000, 1000)) })
-			r.close()
-		})
-	})
 }

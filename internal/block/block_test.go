@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
 	"testing/iotest"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/sortshuffle/sortshuffle/codec"
 	"github.com/sortshuffle/sortshuffle/internal/block"
+	"github.com/sortshuffle/sortshuffle/internal/fault"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 )
@@ -74,5 +76,52 @@ func TestSealedRecordsReadBackWhereverBlocksCutThem(t *testing.T) {
 			return nil
 		}), "seed %d", seed)
 		assert.True(t, bytes.Equal(slices.Concat(want[:]...), got), "seed %d", seed)
+	}
+}
+
+func TestSegmentDecodedAheadIsExactOrCorrupt(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	rng := rand.New(rand.NewPCG(1, 2))
+	format, err := block.Native(codec.LZ4, nil)
+	require.NoError(t, err)
+	series, err := block.NewSeries(format)
+	require.NoError(t, err)
+	task := memory.NewBudget(64 << 20).Open(true)
+	defer task.Close()
+
+	var want, stored []byte
+	sealer := block.NewSealer(t.Context(), task, series, func(_ int, sealed []byte) error {
+		stored = append(stored, sealed...)
+		return nil
+	})
+	for i := range 900 { // more small blocks in a row than a lot has places, then large ones
+		raw := make([]byte, 1+rng.IntN([]int{200, 30_000}[i/600]))
+		_, _ = rand.NewChaCha8([32]byte{byte(i)}).Read(raw[:len(raw)/(1+rng.IntN(2))])
+		want = append(want, raw...)
+		require.NoError(t, sealer.Write(0, raw))
+		require.NoError(t, sealer.Flush())
+	}
+	sealer.Close()
+
+	decoder := format.Framing.NewDecoder(task)
+	decode := func(data []byte) (got []byte, err error) {
+		err = decoder.Reset(block.Segment{Reader: bytes.NewReader(data), Length: int64(len(data)), Attempt: series.Attempt, Ahead: true})
+		for err == nil {
+			var raw []byte
+			raw, err = decoder.Next()
+			got = append(got, raw...)
+		}
+		return got, record.Ended(err)
+	}
+	for range 20 {
+		damaged := slices.Clone(stored)
+		damaged[rng.IntN(len(damaged))] ^= 1 << rng.IntN(8)
+		got, err := decode(damaged)
+		require.ErrorIs(t, err, fault.ErrCorrupt)
+		require.True(t, bytes.HasPrefix(want, got))
+
+		got, err = decode(stored)
+		require.NoError(t, err)
+		require.True(t, bytes.Equal(want, got))
 	}
 }

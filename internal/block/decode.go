@@ -18,6 +18,14 @@ type nativeDecoder struct {
 	nonce   [nonceSize]byte
 	ordinal uint64
 	raw     memory.Buffer
+	ahead   *readAhead // once a segment has been worth it
+}
+
+// A verified is a block's body, which is yet to be decompressed if it is shorter than size.
+type verified struct {
+	body   []byte
+	size   int
+	offset int64 // in the segment
 }
 
 func (n *native) NewDecoder(task *memory.Task) Decoder {
@@ -25,6 +33,7 @@ func (n *native) NewDecoder(task *memory.Task) Decoder {
 }
 
 func (d *nativeDecoder) Reset(s Segment) (err error) {
+	d.ahead.drop()
 	if d.aead == nil || s.Attempt != d.in.Segment.Attempt {
 		d.aead, err = newAEAD(d.key, s.Attempt)
 	}
@@ -34,27 +43,41 @@ func (d *nativeDecoder) Reset(s Segment) (err error) {
 }
 
 func (d *nativeDecoder) Next() ([]byte, error) {
+	if d.goesAhead() {
+		return d.nextAhead()
+	}
 	if d.in.Left() == 0 {
 		return nil, io.EOF
 	}
-	offset := d.in.Offset()
-	raw, err := d.decode()
-	if err != nil && errors.Is(err, fault.ErrCorrupt) {
-		return nil, &Damage{Partition: d.in.Segment.Partition, Offset: offset, Err: err}
+	b, err := d.next()
+	if err != nil || len(b.body) == b.size {
+		return b.body, err
 	}
-	return raw, err
-}
-
-func (d *nativeDecoder) decode() ([]byte, error) {
-	header, err := d.in.Peek(int(min(max(d.in.Left(), fixedSize), maxHeader)))
-	if err != nil {
+	raw := d.in.task.Work.Ensure(&d.raw, RoundUp(b.size))[:b.size]
+	if err := d.decompress(raw, b); err != nil {
 		return nil, err
 	}
-	rawSize := 1 + int(binary.LittleEndian.Uint16(header[checkSize:]))
+	return raw, nil
+}
+
+func (d *nativeDecoder) next() (b verified, err error) {
+	b.offset = d.in.Offset()
+	if b.body, b.size, err = d.verify(); err != nil && errors.Is(err, fault.ErrCorrupt) {
+		err = &Damage{Partition: d.in.Segment.Partition, Offset: b.offset, Err: err}
+	}
+	return b, err
+}
+
+func (d *nativeDecoder) verify() (body []byte, rawSize int, err error) {
+	header, err := d.in.Peek(int(min(max(d.in.Left(), fixedSize), maxHeader)))
+	if err != nil {
+		return nil, 0, err
+	}
+	rawSize = 1 + int(binary.LittleEndian.Uint16(header[checkSize:]))
 	stored := 1 + int(binary.LittleEndian.Uint16(header[checkSize+2:]))
 	ordinal, n := binary.Uvarint(header[fixedSize:])
 	if n <= 0 || stored > rawSize {
-		return nil, fault.Corrupt("the block's header is malformed")
+		return nil, 0, fault.Corrupt("the block's header is malformed")
 	}
 	start := fixedSize + n
 	size := start + stored
@@ -63,42 +86,41 @@ func (d *nativeDecoder) decode() ([]byte, error) {
 	}
 	block, err := d.in.Peek(size)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	d.in.Skip(size)
 	segment := &d.in.Segment
 	if binary.LittleEndian.Uint32(block) != d.check(block, segment.Attempt, segment.Partition) {
-		return nil, fault.Corrupt("the block's checksum does not match")
+		return nil, 0, fault.Corrupt("the block's checksum does not match")
 	}
 	if !mayFollow(d.ordinal, ordinal) {
-		return nil, fault.Corrupt("block %d is out of place after block %d", ordinal/ordinalStep, d.ordinal/ordinalStep)
+		return nil, 0, fault.Corrupt("block %d is out of place after block %d", ordinal/ordinalStep, d.ordinal/ordinalStep)
 	}
 	d.ordinal = ordinal
-	body := block[start:]
+	body = block[start:]
 	if d.aead != nil {
 		nonce := appendNonce(d.nonce[:0], segment.Partition, ordinal)
 		if body, err = d.aead.Open(body[:0], nonce, body, block[checkSize:start]); err != nil {
-			return nil, fault.Corrupt("the block fails authentication")
+			return nil, 0, fault.Corrupt("the block fails authentication")
 		}
 	}
-	if stored == rawSize {
-		return body, nil
+	if stored < rawSize && d.compressors == nil {
+		return nil, 0, fault.Corrupt("a block is compressed, in output without compression")
 	}
-	return d.decompress(body, rawSize)
+	return body, rawSize, nil
 }
 
-func (d *nativeDecoder) decompress(body []byte, size int) ([]byte, error) {
-	if d.compressors == nil {
-		return nil, fault.Corrupt("a block is compressed, in output without compression")
+// decompress may be called from any goroutine.
+func (d *nativeDecoder) decompress(raw []byte, b verified) error {
+	if err := d.compressors.Decompress(raw, b.body); err != nil {
+		return &Damage{Partition: d.in.Segment.Partition, Offset: b.offset, Err: fault.Corrupt("%w", err)}
 	}
-	raw := d.in.task.Work.Ensure(&d.raw, RoundUp(size))[:size]
-	if err := d.compressors.Decompress(raw, body); err != nil {
-		return nil, fault.Corrupt("%w", err)
-	}
-	return raw, nil
+	return nil
 }
 
 func (d *nativeDecoder) Close() {
+	d.ahead.free()
+	d.ahead = nil
 	d.in.Close()
 	d.raw.Free()
 }

@@ -60,6 +60,8 @@ type Segment struct {
 	Length    int64
 	Attempt   Attempt
 	Partition int
+	// Ahead lets the decoder take more memory, to work ahead on idle cores.
+	Ahead bool
 }
 
 // An Attempt is the random name of one run of one task.

@@ -8,7 +8,7 @@ import (
 )
 
 // A Sealer cuts partitions' bytes into blocks and seals them, a stage of a few at a time.
-// While cores are idle they seal one stage as the caller fills the next. It must be closed.
+// While cores are idle they seal one stage as the caller fills the next.
 type Sealer struct {
 	// Alone keeps the sealer on its caller's goroutine.
 	Alone bool
@@ -30,8 +30,8 @@ func NewSealer(ctx context.Context, task *memory.Task, series *Series, emit func
 		task: task, series: series, emit: emit,
 		partition: -1,
 		blockSize: task.Portion(64, 8<<10, MaxSize),
-		filling:   &stage{ctx: ctx, task: task, encoder: series.encoder},
-		sealing:   &stage{ctx: ctx, task: task, encoder: series.encoder},
+		filling:   newStage(ctx, task, series.encoder),
+		sealing:   newStage(ctx, task, series.encoder),
 	}
 }
 
@@ -106,8 +106,7 @@ func (s *Sealer) helpers() int {
 func (s *Sealer) turn() (err error) {
 	size := 2 * s.blockSize // which the cache holds
 	if s.helpers() > 0 {
-		// Enough to repay waking a core. Both stages still fit the room that records leave free.
-		size, err = max(size, s.task.Portion(32, 1, 512<<10)/2*3), s.rotate()
+		size, err = max(size, sharedSize(s.task)), s.rotate()
 	} else if err = s.Flush(); err == nil {
 		s.sealing.free()
 	}
@@ -119,7 +118,7 @@ func (s *Sealer) turn() (err error) {
 
 // rotate has the stages change places. It sets helpers to work on the one that was filled, and emits the other.
 func (s *Sealer) rotate() error {
-	if err := s.sealing.finish(); err != nil {
+	if err := s.sealing.crew.finish(); err != nil {
 		return err
 	}
 	s.filling, s.sealing = s.sealing, s.filling
@@ -136,12 +135,8 @@ func (s *Sealer) Flush() error {
 	return s.rotate()
 }
 
-// Settle waits until no other goroutine uses the sealer's buffers.
-func (s *Sealer) Settle() { s.sealing.helpers.Abandon() }
-
 // Close frees the buffers, and drops what is not flushed.
 func (s *Sealer) Close() {
-	s.Settle()
 	s.block, s.partition = nil, -1
 	s.filling.free()
 	s.sealing.free()

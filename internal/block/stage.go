@@ -3,21 +3,17 @@ package block
 import (
 	"context"
 	"fmt"
-	"sync/atomic"
 
-	"github.com/sortshuffle/sortshuffle/internal/fork"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 )
 
 const (
 	maxCuts = 256
-	// minShared is the least work, in bytes, that repays waking another core.
-	minShared = 64 << 10
 	// cutRoom and a sixth of a block's size hold its header and tag, and a compressor's worst case.
 	cutRoom = 96
 )
 
-// A stage holds blocks on their way to be sealed, which any number of goroutines can share.
+// A stage holds blocks on their way to be sealed.
 type stage struct {
 	ctx     context.Context
 	task    *memory.Task
@@ -27,9 +23,8 @@ type stage struct {
 	size        int // of raw that is in use
 	filled      int // bytes of raw in cuts
 	cuts        memory.Array[cut]
-	count       int          // of cuts
-	claimed     atomic.Int32 // cuts that some goroutine has begun to seal
-	helpers     fork.Group
+	count       int // of cuts
+	crew        crew
 }
 
 // A cut is a closed block.
@@ -37,6 +32,12 @@ type cut struct {
 	partition  int
 	ordinal    uint64
 	start, end int // in raw, and once it is sealed in sealed
+}
+
+func newStage(ctx context.Context, task *memory.Task, encoder Encoder) *stage {
+	s := &stage{ctx: ctx, task: task, encoder: encoder}
+	s.crew.work = s.seal
+	return s
 }
 
 // place returns where the i-th cut is sealed, if it starts there in raw.
@@ -62,44 +63,23 @@ func (s *stage) resize(size int) {
 	}
 }
 
-// start sets up to that many other goroutines to sealing, until finish.
-func (s *stage) start(helpers int) {
-	for range min(helpers, s.filled/minShared) {
-		done := s.task.Lend()
-		s.helpers.Go(func() error {
-			defer done()
-			return s.seal()
-		})
-	}
-}
+func (s *stage) start(helpers int) { s.crew.start(s.task, helpers, s.count, s.filled) }
 
-// finish seals what no helper has claimed, and waits for the rest.
-func (s *stage) finish() error {
-	if err := s.seal(); err != nil {
+func (s *stage) seal(i int) error {
+	if err := s.ctx.Err(); err != nil {
 		return err
 	}
-	return s.helpers.Wait()
-}
-
-// seal claims cuts one by one, until none is left.
-func (s *stage) seal() error {
-	for s.ctx.Err() == nil {
-		i := int(s.claimed.Add(1) - 1)
-		if i >= s.count {
-			return nil
-		}
-		c := &s.cuts.Items[i]
-		start, end := place(i, c.start), place(i+1, c.end)
-		sealed, err := s.encoder.Seal(s.sealed.Bytes[start:start:end], s.raw.Bytes[c.start:c.end], c.partition, c.ordinal)
-		if err != nil {
-			return err
-		}
-		if len(sealed) > end-start {
-			return fmt.Errorf("a block of %d bytes grew to %d", c.end-c.start, len(sealed))
-		}
-		c.start, c.end = start, start+copy(s.sealed.Bytes[start:], sealed) // nothing moves, unless a compressor wanted more room
+	c := &s.cuts.Items[i]
+	start, end := place(i, c.start), place(i+1, c.end)
+	sealed, err := s.encoder.Seal(s.sealed.Bytes[start:start:end], s.raw.Bytes[c.start:c.end], c.partition, c.ordinal)
+	if err != nil {
+		return err
 	}
-	return s.ctx.Err()
+	if len(sealed) > end-start {
+		return fmt.Errorf("a block of %d bytes grew to %d", c.end-c.start, len(sealed))
+	}
+	c.start, c.end = start, start+copy(s.sealed.Bytes[start:], sealed) // nothing moves, unless a compressor wanted more room
+	return nil
 }
 
 // empty emits the blocks of a finished stage.
@@ -109,14 +89,13 @@ func (s *stage) empty(emit func(partition int, sealed []byte) error) (err error)
 		err = emit(c.partition, s.sealed.Bytes[c.start:c.end])
 	}
 	s.count, s.filled = 0, 0
-	s.claimed.Store(0)
 	return err
 }
 
 func (s *stage) free() {
+	s.crew.stop()
 	s.raw.Free()
 	s.sealed.Free()
 	s.cuts.Free()
 	s.size, s.count, s.filled = 0, 0, 0
-	s.claimed.Store(0)
 }

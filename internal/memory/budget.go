@@ -37,7 +37,6 @@ type Budget struct {
 	limit int64
 	cores int
 	tasks atomic.Int64
-	lent  sync.RWMutex // held for reading by each goroutine that works beside a task
 
 	mu       sync.Mutex
 	sharers  int64 // open tasks that buffer records
@@ -45,11 +44,15 @@ type Budget struct {
 	promised int64 // the part of reserved that is not allocated yet
 	peak     int64
 	idle     pool
+	lent     int       // goroutines that work beside a task
+	returned sync.Cond // one of them has ended
 }
 
 // NewBudget returns a budget of limit bytes.
 func NewBudget(limit int64) *Budget {
-	return &Budget{limit: limit, cores: runtime.GOMAXPROCS(0)}
+	b := &Budget{limit: limit, cores: runtime.GOMAXPROCS(0)}
+	b.returned.L = &b.mu
+	return b
 }
 
 // Usage is a snapshot of a budget.
@@ -67,10 +70,11 @@ func (b *Budget) Usage() Usage {
 
 // Drain waits for the goroutines that tasks have lent buffers to, and gives the pooled buffers back to the system.
 func (b *Budget) Drain() {
-	b.lent.Lock()
-	defer b.lent.Unlock()
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	for b.lent > 0 {
+		b.returned.Wait()
+	}
 	b.idle.shrink(0)
 }
 

@@ -11,6 +11,7 @@ type Task struct {
 	budget   *Budget
 	shares   bool
 	closed   bool
+	lent     int // goroutines that use its buffers
 	promised int64
 	peak     int64
 	buffers  [][]byte // by slot, so that Close finds them all
@@ -74,8 +75,16 @@ func (t *Task) Cores() int {
 
 // Lend notes that another goroutine uses the task's buffers, until it calls done.
 func (t *Task) Lend() (done func()) {
-	t.budget.lent.RLock()
-	return t.budget.lent.RUnlock
+	t.addLent(1)
+	return func() { t.addLent(-1) }
+}
+
+func (t *Task) addLent(n int) {
+	b := t.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	t.lent, b.lent = t.lent+n, b.lent+n
+	b.returned.Broadcast()
 }
 
 // Held returns the bytes of records that the task holds.
@@ -84,7 +93,7 @@ func (t *Task) Held() int64 { return t.Records.bytes }
 // Peak returns the most that the task has reserved.
 func (t *Task) Peak() int64 { return t.peak }
 
-// Close releases all that the task holds. Its buffers must no longer be in use.
+// Close waits for what the task has lent, and releases all that it holds. Its buffers must be in no other use.
 func (t *Task) Close() { t.end(true) }
 
 // Revoke ends a task from another goroutine. Its buffers may be in use, so the collector gets them.
@@ -94,6 +103,9 @@ func (t *Task) end(recycle bool) {
 	b := t.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	for recycle && t.lent > 0 {
+		b.returned.Wait()
+	}
 	if t.closed {
 		return
 	}
