@@ -256,3 +256,20 @@ func TestBinaryRefusesMethodsOfAnEmbeddedFieldThatDropTheRest(t *testing.T) {
 	assert.ErrorContains(t, codec.Binary[struct{ *time.Time }]().Err(), "embedded *time.Time")
 	assert.NoError(t, codec.Binary[struct{ time.Time }]().Err())
 }
+
+func TestShortStringsAndBytesAppendExactlyIntoAnyRoom(t *testing.T) {
+	const text = "abcdefghijklmnopqrstuvwxyz"
+	for n := range len(text) {
+		for room := range n + 2 {
+			dst := []byte(strings.Repeat(".", 30))
+			got, err := codec.String.Append(dst[:2:2+room], text[:n])
+			require.NoError(t, err)
+			require.Equal(t, ".."+text[:n], string(got))
+			require.Equal(t, strings.Repeat(".", 28-room), string(dst[2+room:]), "past the capacity")
+		}
+		overlapping := []byte(text + text)
+		got, err := codec.Bytes.Append(overlapping[:3], overlapping[1:1+n])
+		require.NoError(t, err)
+		require.Equal(t, "abc"+text[1:1+n], string(got))
+	}
+}

@@ -157,7 +157,7 @@ func (t *Tree) advance(i int) (err error) {
 	if n := len(t.shared); t.shared == nil || n > 0 && !bytes.HasPrefix(h.key, t.shared) {
 		t.share(h.key)
 	}
-	h.prefix = Prefix(h.key[len(t.shared):])
+	h.prefix = record.Prefix(h.key[len(t.shared):])
 	return nil
 }
 
@@ -166,10 +166,10 @@ func (t *Tree) share(key []byte) {
 	if t.shared == nil {
 		t.shared = t.sharedSpace[:copy(t.sharedSpace[:], key)]
 	}
-	t.shared = t.shared[:SharedLength(t.shared, key)]
+	t.shared = t.shared[:record.SharedLength(t.shared, key)]
 	for i := range t.heads {
 		if h := &t.heads[i]; !h.done && len(h.key) >= len(t.shared) {
-			h.prefix = Prefix(h.key[len(t.shared):])
+			h.prefix = record.Prefix(h.key[len(t.shared):])
 		}
 	}
 	for i, l := range t.losers {

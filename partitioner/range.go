@@ -11,6 +11,7 @@ import (
 	"sort"
 
 	"github.com/sortshuffle/sortshuffle/codec"
+	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
 var errNoCompare = errors.New("partitioner: the comparison is nil")
@@ -52,7 +53,7 @@ func Range[K any](key codec.Serializer[K], bounds Bounds) (Partitioner[K], error
 	}
 	r := new(byteRanges)
 	for _, bound := range bounds.Keys {
-		r.bounds, r.prefixes = append(r.bounds, bytes.Clone(bound)), append(r.prefixes, prefix(bound))
+		r.bounds, r.prefixes = append(r.bounds, bytes.Clone(bound)), append(r.prefixes, record.Prefix(bound))
 	}
 	return &byEncoding[K]{bounds.identify("range"), r.partition}, nil
 }
@@ -134,7 +135,7 @@ type byteRanges struct {
 }
 
 func (r *byteRanges) partition(encoded []byte) int {
-	p := prefix(encoded)
+	p := record.Prefix(encoded)
 	end := countUpTo(r.prefixes, p)
 	if end == 0 || r.prefixes[end-1] != p {
 		return end
@@ -145,17 +146,6 @@ func (r *byteRanges) partition(encoded []byte) int {
 		i++
 	}
 	return start + i
-}
-
-// prefix returns the first eight bytes of b, padded with zeros, as a number that sorts as they do.
-func prefix(b []byte) (p uint64) {
-	if len(b) >= 8 {
-		return binary.BigEndian.Uint64(b)
-	}
-	for i, c := range b {
-		p |= uint64(c) << (56 - 8*i)
-	}
-	return p
 }
 
 // countUpTo returns how many of the sorted numbers are at most v. It searches without branching on them,

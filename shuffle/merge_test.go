@@ -65,6 +65,18 @@ func TestEveryMergeStrategyRunsWhenItShouldAndGivesTheSameRecords(t *testing.T) 
 	}
 }
 
+func TestLastRecordsGoFromMemoryToTheOutputBehindTheSpilledOnes(t *testing.T) {
+	var records []pair
+	for _, partition := range []int{1, 2, 4, 7, 2, 0, 2, 3} { // each side has partitions that the other lacks
+		records = append(records, pair{Key: strconv.Itoa(partition), Value: strconv.Itoa(len(records))})
+	}
+	records = append(records, pair{Key: "5", Value: noisy(1, 1<<20)[0].Value})
+	c := shuffle.Config{SpillRecords: 5, DiskQuota: 3 << 19} // too little to write the last one twice
+	forEachWriter(t, c, byNumber(8), func(t *testing.T, h *shuffle.Handle[string, string]) {
+		assertSameSequence(t, sortedByKey(records), readAll(t, h, writeMap(t, h, 0, records)))
+	})
+}
+
 func TestCombiningWriterCombinesAgainWhileMerging(t *testing.T) {
 	d := pairs(2)
 	d.Combine = concat

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/merge"
 )
 
@@ -24,7 +25,7 @@ func (s Sort) byKey(entries, scratch []Entry, depth, round int) error {
 		if i%betweenChecks == 0 && s.Ctx.Err() != nil {
 			return s.Ctx.Err()
 		}
-		shared = shared[:merge.SharedLength(shared, s.Key(entries[i].Ref)[depth:])]
+		shared = shared[:record.SharedLength(shared, s.Key(entries[i].Ref)[depth:])]
 	}
 	depth += len(shared)
 	for chunk := range slices.Chunk(entries, betweenChecks) {

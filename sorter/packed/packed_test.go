@@ -92,3 +92,33 @@ func TestPartitionedFillsItsShareAndGivesRecordsBackByPartitionAsAdded(t *testin
 		}
 	}
 }
+
+// Up to eight stretches are merged, and more are sorted.
+func TestKeyedGivesSortedStretchesBackInOrderAndEqualKeysAsAdded(t *testing.T) {
+	rng := rand.New(rand.NewPCG(7, 8))
+	for stretches := 1; stretches <= 10; stretches++ {
+		for _, stem := range []string{"", "a-stem-longer-than-a-prefix-"} {
+			buffer := packed.NewKeyed(memory.NewBudget(16<<20).Open(true), nil)
+			var want, got [][2]string
+			byKey := func(a, b [2]string) int { return cmp.Compare(a[0], b[0]) }
+			for range stretches {
+				start := len(want)
+				for range 300 + rng.IntN(300) {
+					want = append(want, [2]string{fmt.Sprint(stem, rng.IntN(500)), fmt.Sprint(len(want))})
+				}
+				slices.SortStableFunc(want[start:], byKey)
+			}
+			for _, r := range want {
+				require.True(t, buffer.Add([]byte(r[0]), []byte(r[1])))
+			}
+			require.NoError(t, buffer.Sort(t.Context(), 1, func(_ int, c record.Cursor) error {
+				return record.Each(c, func(key, value []byte) error {
+					got = append(got, [2]string{string(key), string(value)})
+					return nil
+				})
+			}))
+			slices.SortStableFunc(want, byKey)
+			assert.True(t, slices.Equal(want, got), "%d stretches on %q", stretches, stem)
+		}
+	}
+}

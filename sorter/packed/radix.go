@@ -5,7 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/sortshuffle/sortshuffle/merge"
+	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
 const (
@@ -121,5 +121,5 @@ const prefixBytes = 7
 // keyPrefix returns a number that sorts as the key does. Two keys with the same one are equal,
 // unless both are longer than prefixBytes.
 func keyPrefix(key []byte) uint64 {
-	return merge.Prefix(key)&^0xff | uint64(min(len(key), prefixBytes+1))
+	return record.Prefix(key)&^0xff | uint64(min(len(key), prefixBytes+1))
 }

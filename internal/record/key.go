@@ -1,4 +1,4 @@
-package merge
+package record
 
 import (
 	"encoding/binary"
