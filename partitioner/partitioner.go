@@ -49,6 +49,9 @@ func Hash[K any](n int) Partitioner[K] {
 	return &byEncoding[K]{identity{n, fmt.Sprintf("hash(xxh3, %d)", n)}, hashInto(n)}
 }
 
+// hashInto is not inlined, since the compiler would then inline nothing into the copy of its closure.
+//
+//go:noinline
 func hashInto(n int) func([]byte) int {
 	return func(encoded []byte) int {
 		partition, _ := bits.Mul64(xxh3.Hash(encoded), uint64(n))

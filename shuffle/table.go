@@ -32,7 +32,7 @@ type table[A any] struct {
 	keys    [batchSize]tableKey
 	hashes  [batchSize]uint32
 	likely  [batchSize]uint32 // entry numbers
-	touched uint64
+	touched uint32
 }
 
 type entry[A any] struct {
@@ -81,7 +81,7 @@ func (t *table[A]) guess(hashes []uint32) {
 	for _, hash := range hashes {
 		touched += slots[hash&mask]
 	}
-	var entries [batchSize]*entry[A]
+	t.touched = touched
 	for i, hash := range hashes {
 		first, slot := slots[hash&mask], slots[(hash+1)&mask]
 		if first^hash <= mask {
@@ -92,13 +92,21 @@ func (t *table[A]) guess(hashes []uint32) {
 		}
 		t.likely[i] = slot
 	}
-	for i, number := range t.likely[:len(hashes)] {
-		entries[i] = t.entry(number)
+	t.touch(t.likely[:len(hashes)])
+}
+
+// touch brings up to batchSize entries into the cache.
+func (t *table[A]) touch(numbers []uint32) {
+	var entries [batchSize]*entry[A]
+	chunks, shift := t.chunks, t.chunkBits&31
+	for i, number := range numbers {
+		entries[i] = &chunks[number>>shift].Items[number&(1<<shift-1)]
 	}
-	for _, e := range entries[:len(hashes)] {
+	var touched uint32
+	for _, e := range entries[:len(numbers)] {
 		touched += uint32(e.key[0])
 	}
-	t.touched = uint64(touched)
+	t.touched = touched
 }
 
 func (t *table[A]) entry(number uint32) *entry[A] {

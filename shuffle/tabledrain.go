@@ -2,6 +2,7 @@ package shuffle
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/sorter/packed"
@@ -41,7 +42,7 @@ func (t *table[A]) drain(s packed.Sort, resolve func(int, []byte) (int, error), 
 		for n < len(entries) && entries[n].Prefix == partition {
 			n++
 		}
-		t.touch(entries[:n])
+		t.touchAll(entries[:n])
 		if err := s.ByKey(entries[:n], scratch[:n]); err != nil {
 			return err
 		}
@@ -55,14 +56,16 @@ func (t *table[A]) drain(s packed.Sort, resolve func(int, []byte) (int, error), 
 	return nil
 }
 
-// touch brings entries into the cache, with their misses overlapped, if they are few enough to stay there.
-func (t *table[A]) touch(entries []packed.Entry) {
+// touchAll brings entries into the cache, as many as will stay there.
+func (t *table[A]) touchAll(entries []packed.Entry) {
 	const most = 1 << 16
-	var touched uint64
-	for _, e := range entries[:min(len(entries), most)] {
-		touched += t.entry(uint32(e.Ref)).key.word(2)
+	var numbers [batchSize]uint32
+	for some := range slices.Chunk(entries[:min(len(entries), most)], batchSize) {
+		for i, e := range some {
+			numbers[i] = uint32(e.Ref)
+		}
+		t.touch(numbers[:len(some)])
 	}
-	t.touched = touched
 }
 
 func (t *table[A]) reset() {

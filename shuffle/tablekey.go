@@ -27,7 +27,8 @@ func (k *tableKey) set(a, b, c uint64) {
 
 // is reports whether two keys are the same short one.
 func (k *tableKey) is(other *tableKey) bool {
-	return (k.word(0)^other.word(0))|(k.word(1)^other.word(1))|(k.word(2)^other.word(2)) == 0 && !k.long()
+	// In parts, which the compiler compares without a call.
+	return [16]byte(k[:16]) == [16]byte(other[:16]) && [8]byte(k[16:]) == [8]byte(other[16:]) && !k.long()
 }
 
 func hashWords(seed *[3]uint64, a, b, c uint64) uint32 {

@@ -97,8 +97,6 @@ func (t *task) fail(err error) error {
 }
 
 // failIn is fail for the error of a step.
-//
-//go:noinline
 func (t *task) failIn(step string, err error) error { return t.fail(fmt.Errorf("%s: %w", step, err)) }
 
 // abort ends a task for its caller.
