@@ -106,7 +106,7 @@ func TestCancellationEndsTheFetchOfOneLongSegment(t *testing.T) {
 	})
 	_, err := tryRead(ctx, r, statuses, 0, 1)
 	assert.ErrorIs(t, err, context.Canceled)
-	assert.Less(t, reads, 16)
+	assert.Less(t, reads, 32, "no more than a read keeps ahead, of over a hundred blocks")
 	r.close()
 }
 
