@@ -10,7 +10,7 @@ const (
 )
 
 // A readAhead has idle cores decompress one lot of a segment's blocks while the reader goes through another.
-// Reading and verifying stay on the reader's goroutine.
+// Reading and verifying stay on the reader's goroutine. It has no lots until a segment is worth them.
 type readAhead struct{ ready, pending *lot }
 
 // A lot is some verified blocks, and the room for their records.
@@ -43,10 +43,10 @@ func (d *nativeDecoder) goesAhead() bool {
 	if d.in.Left() < minAhead || d.helpers() == 0 {
 		return false
 	}
-	if size := sharedSize(d.in.task); d.ahead == nil && size >= minLot && d.in.task.Fits(4*int64(size)) {
-		d.ahead = &readAhead{d.newLot(size), d.newLot(size)}
+	if size := sharedSize(d.in.task); d.ahead.ready == nil && size >= minLot && d.in.task.Fits(4*int64(size)) {
+		d.ahead = readAhead{d.newLot(size), d.newLot(size)}
 	}
-	return d.ahead != nil
+	return d.ahead.ready != nil
 }
 
 func (d *nativeDecoder) newLot(size int) *lot {
@@ -63,7 +63,7 @@ func (d *nativeDecoder) newLot(size int) *lot {
 
 // nextAhead is Next for a segment that has blocks left, in lots or not yet read.
 func (d *nativeDecoder) nextAhead() ([]byte, error) {
-	a := d.ahead
+	a := &d.ahead
 	for a.ready.taken == len(a.ready.blocks) {
 		if err := d.load(a.ready); err != nil {
 			return nil, err
@@ -78,9 +78,9 @@ func (d *nativeDecoder) nextAhead() ([]byte, error) {
 	return a.ready.blocks[a.ready.taken-1].raw, nil
 }
 
-// load fills a lot with the segment's next blocks.
+// load fills a lot that is used up with the segment's next blocks.
 func (d *nativeDecoder) load(l *lot) error {
-	l.empty()
+	l.blocks, l.taken, l.size = l.blocks[:0], 0, 0
 	for stored := l.stored.Bytes[:0]; d.in.Left() > 0 && l.size+MaxSize <= len(l.raw.Bytes) && len(l.blocks) < maxLotBlocks; {
 		b, err := d.next()
 		if err != nil {
@@ -98,29 +98,20 @@ func (d *nativeDecoder) load(l *lot) error {
 	return nil
 }
 
-func (l *lot) empty() {
-	l.crew.stop()
-	l.blocks, l.taken, l.size = l.blocks[:0], 0, 0
-}
-
-// The methods below accept nil.
-
+// holds reports whether any block is yet to be taken.
 func (a *readAhead) holds() bool {
-	return a != nil && (a.ready.taken < len(a.ready.blocks) || len(a.pending.blocks) > 0)
+	return a.ready != nil && (a.ready.taken < len(a.ready.blocks) || len(a.pending.blocks) > 0)
 }
 
-func (a *readAhead) drop() {
-	if a != nil {
-		a.ready.empty()
-		a.pending.empty()
+// close drops the lots, once no helper uses them.
+func (a *readAhead) close() {
+	if a.ready == nil {
+		return
 	}
-}
-
-func (a *readAhead) free() {
-	if a.drop(); a != nil {
-		for _, l := range []*lot{a.ready, a.pending} {
-			l.stored.Free()
-			l.raw.Free()
-		}
+	for _, l := range [...]*lot{a.ready, a.pending} {
+		l.crew.stop()
+		l.stored.Free()
+		l.raw.Free()
 	}
+	*a = readAhead{}
 }

@@ -18,7 +18,7 @@ type nativeDecoder struct {
 	nonce   [nonceSize]byte
 	ordinal uint64
 	raw     memory.Buffer
-	ahead   *readAhead // once a segment has been worth it
+	ahead   readAhead
 }
 
 // A verified is a block's body, which is yet to be decompressed if it is shorter than size.
@@ -33,7 +33,7 @@ func (n *native) NewDecoder(task *memory.Task) Decoder {
 }
 
 func (d *nativeDecoder) Reset(s Segment) (err error) {
-	d.ahead.drop()
+	d.ahead.close()
 	if d.aead == nil || s.Attempt != d.in.Segment.Attempt {
 		d.aead, err = newAEAD(d.key, s.Attempt)
 	}
@@ -119,8 +119,7 @@ func (d *nativeDecoder) decompress(raw []byte, b verified) error {
 }
 
 func (d *nativeDecoder) Close() {
-	d.ahead.free()
-	d.ahead = nil
+	d.ahead.close()
 	d.in.Close()
 	d.raw.Free()
 }

@@ -103,17 +103,21 @@ func (s *Sealer) helpers() int {
 }
 
 // turn passes the full stage on, and leaves an empty one.
-func (s *Sealer) turn() (err error) {
+func (s *Sealer) turn() error {
 	size := 2 * s.blockSize // which the cache holds
 	if s.helpers() > 0 {
-		size, err = max(size, sharedSize(s.task)), s.rotate()
-	} else if err = s.Flush(); err == nil {
+		size = max(size, sharedSize(s.task))
+		if err := s.rotate(); err != nil {
+			return err
+		}
+	} else {
+		if err := s.Flush(); err != nil {
+			return err
+		}
 		s.sealing.free()
 	}
-	if err == nil {
-		s.filling.resize(size)
-	}
-	return err
+	s.filling.resize(size)
+	return nil
 }
 
 // rotate has the stages change places. It sets helpers to work on the one that was filled, and emits the other.

@@ -63,6 +63,7 @@ func (s *stage) resize(size int) {
 	}
 }
 
+// start has the crew seal the cuts.
 func (s *stage) start(helpers int) { s.crew.start(s.task, helpers, s.count, s.filled) }
 
 func (s *stage) seal(i int) error {
