@@ -2,6 +2,7 @@ package codec
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -34,23 +35,26 @@ func (z zstdCompression) NewCompressor() (Compressor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return zstdCompressor{encoder, decoder}, nil
+	return &zstdCompressor{encoder: encoder, decoder: decoder}, nil
 }
 
 type zstdCompressor struct {
 	encoder *zstd.Encoder
 	decoder *zstd.Decoder
+	scratch []byte
 }
 
-func (c zstdCompressor) Compress(dst, src []byte) ([]byte, error) {
+func (c *zstdCompressor) Compress(dst, src []byte) ([]byte, error) {
 	return c.encoder.EncodeAll(src, dst), nil
 }
 
-func (c zstdCompressor) Decompress(dst, src []byte) error {
-	out, err := c.decoder.DecodeAll(src, dst[:0:len(dst)])
+func (c *zstdCompressor) Decompress(dst, src []byte) error {
+	const slack = 64 // with room to overrun, the decoder copies in whole words
+	c.scratch = slices.Grow(c.scratch[:0], len(dst)+slack)
+	out, err := c.decoder.DecodeAll(src, c.scratch[:0:len(dst)+slack])
 	if err != nil {
 		return err
 	}
-	copy(dst, out) // nothing moves, unless the decoder left dst for a buffer with more slack
+	copy(dst, out)
 	return checkLength(len(out), dst)
 }
