@@ -48,7 +48,11 @@ func (in *Input) fill(n int) error {
 	if int64(n) > in.Left() {
 		return fault.Corrupt("a block runs past the end of its segment")
 	}
-	size := int(min(int64(max(n, in.readAhead)), in.Left()))
+	wanted := int64(in.readAhead)
+	if n > in.readAhead/2 { // no second block as long would fit, and its start would only be moved
+		wanted = int64(n) + maxHeader
+	}
+	size := int(min(wanted, in.Left()))
 	var outgrown memory.Buffer
 	if size > len(in.buffer.Bytes) {
 		outgrown, in.buffer = in.buffer, in.task.Work.Alloc(RoundUp(size))
