@@ -6,7 +6,7 @@ require (
 	github.com/gofrs/flock v0.13.2
 	github.com/golang/snappy v1.0.0
 	github.com/klauspost/compress v1.21.0
-	github.com/pierrec/lz4/v4 v4.2.0
+	github.com/pierrec/lz4/v4 v4.2.1
 	github.com/stretchr/testify v1.12.1
 	github.com/zeebo/xxh3 v1.2.1
 	golang.org/x/sync v0.25.0
