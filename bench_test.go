@@ -257,14 +257,18 @@ func BenchmarkEncryption(b *testing.B) {
 
 func BenchmarkMerge(b *testing.B) {
 	roomy := logs().into(8).with(func(j *logJob) { j.MemoryLimit = 512 << 20 })
-	spilling := roomy.with(func(j *logJob) { j.SpillRecords = large / 10 })
 	run(b, "strategy=empty", roomy.write, 0)
-	run(b, "strategy=direct", roomy.write, large)
-	run(b, "strategy=rename", roomy.with(func(j *logJob) { j.SpillRecords = large / 2 }).write, large)
-	run(b, "strategy=kernel-copy", spilling.write, large)
-	run(b, "strategy=buffered-copy", spilling.with(func(j *logJob) { j.NoKernelCopy = true }).write, large)
-	run(b, "strategy=recompress", spilling.with(func(j *logJob) { j.NoFastMerge = true }).write, large)
-	run(b, "strategy=by-key", spilling.with(func(j *logJob) { j.Combine = func(_, last []byte) []byte { return last } }).write, large)
+	for _, n := range []int{small, large} {
+		spilling := roomy.with(func(j *logJob) { j.SpillRecords = int64(n / 10) })
+		run(b, "strategy=direct", roomy.write, n)
+		run(b, "strategy=rename", roomy.with(func(j *logJob) { j.SpillRecords = int64(n / 2) }).write, n)
+		if n == large { // small segments never go through the kernel
+			run(b, "strategy=kernel-copy", spilling.write, n)
+		}
+		run(b, "strategy=buffered-copy", spilling.with(func(j *logJob) { j.NoKernelCopy = true }).write, n)
+		run(b, "strategy=recompress", spilling.with(func(j *logJob) { j.NoFastMerge = true }).write, n)
+		run(b, "strategy=by-key", spilling.with(func(j *logJob) { j.Combine = func(_, last []byte) []byte { return last } }).write, n)
+	}
 }
 
 func BenchmarkSerializer(b *testing.B) {
