@@ -3,7 +3,9 @@ package fork
 
 import (
 	"cmp"
+	"fmt"
 	"runtime"
+	"runtime/debug"
 	"sync"
 )
 
@@ -26,7 +28,8 @@ func (g *Group) Go(work func() error) {
 	g.running.Go(func() {
 		defer func() {
 			if cause := recover(); cause != nil {
-				e.abort = func() { panic(cause) }
+				traced := &tracedPanic{cause, debug.Stack()}
+				e.abort = traced.rethrow
 			}
 		}()
 		e.err, e.abort = work(), nil
@@ -64,4 +67,29 @@ func Join(n int, work func(i int) error) error {
 		others.Go(func() error { return work(i) })
 	}
 	return cmp.Or(work(0), others.Wait())
+}
+
+// A tracedPanic is a panic with the stack of the goroutine on which it began.
+type tracedPanic struct {
+	cause any
+	stack []byte
+}
+
+func (p *tracedPanic) Error() string { return fmt.Sprintf("%v\n\n%s", p.cause, p.stack) }
+
+// RuntimeError makes it a runtime.Error, which are the only panics that are recovered in this form.
+func (p *tracedPanic) RuntimeError() {}
+
+func (p *tracedPanic) Unwrap() error {
+	err, _ := p.cause.(error)
+	return err
+}
+
+// rethrow panics with the first stack, which a crash then prints. A value that the program itself
+// threw may be compared by whoever recovers it, so a second panic puts that value back on top.
+func (p *tracedPanic) rethrow() {
+	if _, byRuntime := p.cause.(runtime.Error); !byRuntime {
+		defer panic(p.cause)
+	}
+	panic(p)
 }

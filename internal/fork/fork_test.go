@@ -3,6 +3,8 @@ package fork_test
 import (
 	"cmp"
 	"io"
+	"os"
+	"os/exec"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -11,6 +13,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/sortshuffle/sortshuffle/internal/fork"
 )
@@ -60,4 +63,38 @@ func TestExitOfAWorkersGoroutineEndsTheCallers(t *testing.T) {
 	})
 	caller.Wait()
 	assert.False(t, returned)
+}
+
+func throwOnAnotherGoroutine(throw func()) {
+	_ = fork.Join(2, func(i int) error {
+		if i == 1 {
+			throw()
+		}
+		return nil
+	})
+}
+
+func indexOutOfRange() { _ = []int{}[runtime.NumGoroutine()] }
+func throwOwnValue()   { panic("cause") }
+
+func TestRuntimeErrorIsRecoveredWithTheStackThatItBeganOn(t *testing.T) {
+	defer func() {
+		err, ok := recover().(runtime.Error)
+		require.True(t, ok)
+		assert.Regexp(t, "(?s)index out of range.*indexOutOfRange", err.Error())
+	}()
+	throwOnAnotherGoroutine(indexOutOfRange)
+}
+
+func TestCrashPrintsTheStackThatThePanicBeganOn(t *testing.T) {
+	const variable = "FORK_TEST_CRASH"
+	if os.Getenv(variable) != "" {
+		go throwOnAnotherGoroutine(throwOwnValue)
+		select {}
+	}
+	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+	child.Env = append(os.Environ(), variable+"=1")
+	output, err := child.CombinedOutput()
+	require.Error(t, err)
+	assert.Regexp(t, "(?s)panic: cause.*throwOwnValue", string(output))
 }
