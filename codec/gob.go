@@ -14,9 +14,9 @@ import (
 //
 // Where gob would silently change a value, this serializer fails instead. [Serializer.Err] refuses a type with
 // unexported, channel or function fields. Append refuses the same inside an interface, a field that points to a
-// zero which gob would turn into nil, a pointer registered as a value or the reverse, and a cycle. Three changes
-// remain: nil and empty slices or maps may come back as each other, -0 in a field comes back as 0, and two pointers
-// to one variable come back as two variables.
+// zero which gob would turn into nil, a pointer registered as a value or the reverse, a time in a map's key that
+// would not come back ==, and a cycle. Three changes remain: nil and empty slices or maps may come back as each
+// other, -0 in a field comes back as 0, and two pointers to one variable come back as two variables.
 //
 // Each encoding carries the description of its type. [Serializer.Stream] and [Serializer.Private] avoid that cost.
 func Gob[T any]() Serializer[T] {

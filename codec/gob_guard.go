@@ -41,8 +41,9 @@ type gobGuard struct {
 
 // A gobShape tells where in a type's values to look. It is nil for a type whose values are all safe.
 type gobShape struct {
-	parts []*gobShape // a struct's fields, a map's key and element, or the element of anything else
-	own   bool        // a pointer to a type that encodes itself
+	parts    []*gobShape // a struct's fields, a map's key and element, or the element of anything else
+	own      bool        // a pointer to a type that encodes itself
+	timeKeys bool        // a map whose keys may hold times
 }
 
 func newGobGuard(t reflect.Type) (*gobGuard, error) {
@@ -74,7 +75,8 @@ func (pl gobPlanner) shape(t reflect.Type) (*gobShape, error) {
 	}
 	shape := &gobShape{own: t.Kind() == reflect.Pointer && t.Name() == "" && gobOpaqueName(t.Elem()) != ""}
 	pl[t] = shape
-	safe := t.Kind() != reflect.Pointer && t.Kind() != reflect.Interface
+	shape.timeKeys = t.Kind() == reflect.Map && keyHolds(t.Key(), mayBeTime)
+	safe := t.Kind() != reflect.Pointer && t.Kind() != reflect.Interface && !shape.timeKeys
 	for _, part := range parts {
 		inner, err := pl.shape(part)
 		if err != nil {
@@ -97,7 +99,7 @@ func gobParts(t reflect.Type) ([]reflect.Type, error) {
 	case reflect.Array, reflect.Slice, reflect.Pointer:
 		return []reflect.Type{t.Elem()}, nil
 	case reflect.Map:
-		if hasPointer(t.Key()) {
+		if keyHolds(t.Key(), isPointer) {
 			return nil, errPointerKey
 		}
 		return []reflect.Type{t.Key(), t.Elem()}, nil
@@ -140,9 +142,7 @@ func (g *gobGuard) walk(shape *gobShape, v reflect.Value, depth int) error {
 		}
 	case reflect.Map:
 		for it := v.MapRange(); err == nil && it.Next(); {
-			if err = g.walk(shape.parts[0], it.Key(), depth+1); err == nil {
-				err = g.walk(shape.parts[1], it.Value(), depth+1)
-			}
+			err = g.walkEntry(shape, it, depth+1)
 		}
 	default:
 		for i := 0; err == nil && i < v.Len(); i++ {
@@ -152,17 +152,28 @@ func (g *gobGuard) walk(shape *gobShape, v reflect.Value, depth int) error {
 	return err
 }
 
+func (g *gobGuard) walkEntry(shape *gobShape, entry *reflect.MapIter, depth int) error {
+	if err := g.walk(shape.parts[0], entry.Key(), depth); err != nil {
+		return err
+	}
+	if shape.timeKeys {
+		if err := checkKeyTimes(entry.Key(), throughGob); err != nil {
+			return err
+		}
+	}
+	return g.walk(shape.parts[1], entry.Value(), depth)
+}
+
 func (g *gobGuard) walkFields(shape *gobShape, v reflect.Value, depth int) error {
 	for i, part := range shape.parts {
 		field := v.Field(i)
-		isPointer := field.Kind() == reflect.Pointer
-		if isPointer && field.IsNil() {
+		if isPointer(field.Type()) && field.IsNil() {
 			continue
 		}
 		if err := g.walk(part, field, depth); err != nil {
 			return err
 		}
-		if isPointer && gobOmits(part, field) {
+		if isPointer(field.Type()) && gobOmits(part, field) {
 			return fmt.Errorf("codec: field %s of %v points to a zero, which gob would turn into nil; use Struct",
 				v.Type().Field(i).Name, v.Type())
 		}

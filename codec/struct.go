@@ -2,6 +2,8 @@ package codec
 
 import (
 	"fmt"
+	"math/big"
+	"math/bits"
 	"reflect"
 	"unsafe"
 )
@@ -18,6 +20,8 @@ var errTooDeep = fmt.Errorf("codec: the value is cyclic, or nested more than %d 
 // are followed, so two pointers to one variable come back as two variables; a value that is cyclic, or nested more
 // than 10,000 deep, is an error. [Serializer.Err] refuses interfaces, channels, functions, and types that depend on
 // an address, such as a map with pointers for keys or a [unique.Handle] (which a netip.Addr holds).
+// A map is an error if a time in one of its keys would not come back ==, as a time in UTC does.
+// A type that holds a number of package math/big has another name on 32-bit machines, whose words differ.
 //
 // Any T can be a key. Keys are compared by content, with nil and empty alike. T is ordered if it has no slices,
 // maps, pointers or complex numbers: it sorts by its first field, then its second, and so on. The tag
@@ -27,6 +31,9 @@ func Struct[T any]() Serializer[T] {
 	name := describe(t, func(t reflect.Type) string {
 		if isTime(t) {
 			return Time.Name()
+		}
+		if t == reflect.TypeFor[big.Word]() && bits.UintSize == 32 { // the same words are another number on a 64-bit machine
+			return "big.Word32"
 		}
 		return ""
 	})

@@ -147,6 +147,11 @@ func (s *step) appendMap(dst []byte, target unsafe.Pointer, e encoder) (_ []byte
 	for it := m.MapRange(); it.Next(); {
 		key.Elem().SetIterKey(it)
 		elem.Elem().SetIterValue(it)
+		if s.timeKeys && !e.canonical { // in a shuffle's key, a time stands for its instant
+			if err := checkKeyTimes(key.Elem(), throughTime); err != nil {
+				return dst, err
+			}
+		}
 		start := len(dst)
 		if dst, err = s.key.append(dst, key.UnsafePointer(), e); err != nil {
 			return dst, err

@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -10,8 +9,6 @@ import (
 )
 
 const tagKey = "shuffle"
-
-var errPointerKey = errors.New("a map's keys cannot hold pointers, since a copy would be another key")
 
 // A program encodes one type as the concatenation of its steps. Nested structs are flattened into it.
 // It is interpreted by a switch rather than built of closures, so that the value stays on the caller's stack.
@@ -27,6 +24,7 @@ type step struct {
 	op        opcode
 	offset    uintptr
 	dir       direction
+	timeKeys  bool         // a map's keys hold times
 	count     int          // of an array
 	typ       reflect.Type // of a slice or map
 	key, elem *program
@@ -192,7 +190,7 @@ func (pl planner) array(t reflect.Type, dir direction) (step, error) {
 }
 
 func (pl planner) mapOf(t reflect.Type) (step, error) {
-	if hasPointer(t.Key()) {
+	if keyHolds(t.Key(), isPointer) {
 		return step{}, errPointerKey
 	}
 	key, err := pl.shared(t.Key())
@@ -200,15 +198,7 @@ func (pl planner) mapOf(t reflect.Type) (step, error) {
 		return step{}, err
 	}
 	elem, err := pl.shared(t.Elem())
-	return step{op: opMap, typ: t, key: key, elem: elem}, err
-}
-
-// hasPointer reports whether comparing values of type t compares pointers, other than a time's zone.
-func hasPointer(t reflect.Type) bool {
-	if t.Kind() == reflect.Struct && !isTime(t) {
-		return slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool { return hasPointer(f.Type) })
-	}
-	return t.Kind() == reflect.Pointer || t.Kind() == reflect.Array && hasPointer(t.Elem())
+	return step{op: opMap, typ: t, key: key, elem: elem, timeKeys: keyHolds(t.Key(), isTime)}, err
 }
 
 func isTime(t reflect.Type) bool { return t.ConvertibleTo(reflect.TypeFor[time.Time]()) }

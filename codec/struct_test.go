@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"math"
 	"math/big"
+	"math/bits"
 	"math/rand"
 	"net/netip"
 	"reflect"
@@ -162,7 +163,9 @@ func TestStructDecodesAsDeepAsItEncodes(t *testing.T) {
 func TestStructRefusesMapKeysThatWouldCollapse(t *testing.T) {
 	noon := time.Unix(43_200, 0)
 	m := map[time.Time]int{noon.In(time.FixedZone("A", 60)): 1, noon.In(time.FixedZone("B", 60)): 2}
-	assert.ErrorContains(t, appendError(codec.Struct[map[time.Time]int](), m), "same encoding")
+	key, err := codec.Struct[map[time.Time]int]().Key()
+	require.NoError(t, err)
+	assert.ErrorContains(t, appendError(key, m), "same encoding")
 	assert.Error(t, decodeError(codec.Struct[map[bool]struct{}](), 3, 1, 1))
 }
 
@@ -281,4 +284,10 @@ func TestStructNameSpellsOutFieldsTypesAndDirections(t *testing.T) {
 	}
 	assert.Equal(t, "struct({At time desc; Where [2]{X float32; Y float32}; "+
 		"Tree {Label string; Children []#2; Next *#2; ByName map[string]#2}})", codec.Struct[event]().Name())
+}
+
+// Jobs and statuses compare names, so a number is never read with words of another size.
+func TestNameOfABigNumberTellsTheSizeOfItsWords(t *testing.T) {
+	want := map[int]string{64: "struct(*{neg bool; abs []uint})", 32: "struct(*{neg bool; abs []big.Word32})"}
+	assert.Equal(t, want[bits.UintSize], codec.Struct[*big.Int]().Name())
 }

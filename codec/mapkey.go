@@ -1,0 +1,72 @@
+package codec
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+)
+
+var errPointerKey = errors.New("a map's keys cannot hold pointers, since a copy would be another key")
+
+// keyHolds reports whether comparing keys of type t compares a value whose type matches. It does not look inside a time.
+func keyHolds(t reflect.Type, match func(reflect.Type) bool) bool {
+	switch {
+	case match(t):
+		return true
+	case t.Kind() == reflect.Array:
+		return keyHolds(t.Elem(), match)
+	case t.Kind() == reflect.Struct && !isTime(t):
+		return slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool { return keyHolds(f.Type, match) })
+	}
+	return false
+}
+
+func isPointer(t reflect.Type) bool { return t.Kind() == reflect.Pointer }
+func mayBeTime(t reflect.Type) bool { return t.Kind() == reflect.Interface || isTime(t) }
+
+// checkKeyTimes refuses a map's key with a time that would come back as another key.
+// A map compares times with ==, which sees the address of their zone and their monotonic reading.
+func checkKeyTimes(key reflect.Value, roundTrip func(time.Time) time.Time) (err error) {
+	switch {
+	case !key.IsValid(): // a nil interface
+	case !key.CanAddr() && !key.CanInterface(): // it is inside a type that encodes itself for gob
+	case key.Kind() == reflect.Interface:
+		return checkKeyTimes(key.Elem(), roundTrip)
+	case isTime(key.Type()):
+		if t := timeIn(key); roundTrip(t) != t { //nolint:staticcheck // == is what a map uses
+			return fmt.Errorf("codec: a map has the time %v in a key, by which its copy would find nothing; use the time's UTC()", t)
+		}
+	case key.Kind() == reflect.Struct:
+		for i := 0; i < key.NumField() && err == nil; i++ {
+			err = checkKeyTimes(key.Field(i), roundTrip)
+		}
+	case key.Kind() == reflect.Array:
+		for i := 0; i < key.Len() && err == nil; i++ {
+			err = checkKeyTimes(key.Index(i), roundTrip)
+		}
+	}
+	return err
+}
+
+// timeIn returns a time that is addressable, or that was not reached through an unexported field.
+func timeIn(v reflect.Value) time.Time {
+	if v.CanAddr() {
+		return *(*time.Time)(v.Addr().UnsafePointer())
+	}
+	t, _ := reflect.TypeAssert[time.Time](v.Convert(reflect.TypeFor[time.Time]()))
+	return t
+}
+
+func throughTime(t time.Time) time.Time {
+	var buf [4 * maxIntSize]byte
+	decoded, _ := readTime(appendTime(buf[:0], t), ascending)
+	return decoded
+}
+
+func throughGob(t time.Time) (decoded time.Time) {
+	encoded, _ := t.GobEncode() // after an error, decoded stays zero and differs
+	_ = decoded.GobDecode(encoded)
+	return decoded
+}
