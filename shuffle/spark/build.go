@@ -18,7 +18,8 @@ var (
 
 // Row builds a row, byte for byte as Spark would. Each value is nil for null, or of the Go type of its field's [Kind].
 // An integer field also takes any signed integer that fits, and a Decimal one any scale that loses no digit.
-// A Date is the day in the time's own location, and a Timestamp is rounded down to the microsecond.
+// A Date is the day in the time's own location, and a timestamp_ntz the day and the clock there.
+// A Timestamp is rounded down to the microsecond.
 func (s Schema) Row(values ...any) (Row, error) {
 	const usualValue = 24
 	return s.RowIn(make([]byte, 0, s.slotAt(len(s.types()))+usualValue), values...)
@@ -69,7 +70,7 @@ func (b builder) add(t Type, value any) (_ builder, slot uint64, err error) {
 			return b.addDecimal(t, v)
 		}
 	default:
-		slot, err = fixedSlot(t.Kind, value)
+		slot, err = fixedSlot(t, value)
 		return b, slot, err
 	}
 	return b, 0, errType
@@ -96,7 +97,8 @@ func (b builder) addDecimal(t Type, d BigDecimal) (builder, uint64, error) {
 	return b, uint64(unscaled.Int64()), nil
 }
 
-func fixedSlot(kind Kind, value any) (uint64, error) {
+func fixedSlot(t Type, value any) (uint64, error) {
+	kind := t.Kind
 	switch v := value.(type) {
 	case bool:
 		if v {
@@ -112,6 +114,10 @@ func fixedSlot(kind Kind, value any) (uint64, error) {
 	case float64:
 		return math.Float64bits(v), expect(kind == Double, errType)
 	case time.Time:
+		if t.WallClock {
+			_, offset := v.Zone()
+			v = v.Add(time.Duration(offset) * time.Second) // which reads in UTC as v does in its zone
+		}
 		return timeSlot(kind, v)
 	}
 	return 0, errType

@@ -32,7 +32,7 @@ func (s Schema) Partitioner(partitions int, fields ...int) (partitioner.Partitio
 		keyTypes[k] = s.types()[i]
 	}
 	// Only the key's types are named, so that rows of different schemas can be partitioned alike.
-	return partitioner.Func(fmt.Sprint("spark murmur3 ", keyTypes), partitions, func(row Row) int {
+	return partitioner.Func("spark murmur3 "+storedName(fmt.Sprint(keyTypes)), partitions, func(row Row) int {
 		if !s.equal(row.schema) {
 			return -1 // which a writer refuses
 		}

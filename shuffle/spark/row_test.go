@@ -20,7 +20,7 @@ func TestSchemaTextIsMadeCanonical(t *testing.T) {
 	for text, want := range map[string]string{
 		"string,long,decimal(10,2)":            "string,long,decimal(10,2)",
 		" BIGINT , Decimal( 38 , 38 ),void ":   "long,decimal(38,38),null",
-		"decimal,decimal(5),timestamp_ntz,map": "decimal(10,0),decimal(5,0),timestamp,nested",
+		"decimal,decimal(5),timestamp_ntz,map": "decimal(10,0),decimal(5,0),timestamp_ntz,nested",
 	} {
 		assert.Equal(t, want, must(spark.ParseSchema(text)).String())
 	}
@@ -175,4 +175,16 @@ func FuzzRow(f *testing.F) {
 			require.Equal(t, row.String(), rebuilt.String())
 		}
 	})
+}
+
+func TestTimestampWithoutAZoneIsAWallClock(t *testing.T) {
+	schema := must(spark.ParseSchema(must(spark.ParseSchema("timestamp_ntz,timestamp")).String()))
+	at := time.Date(2024, 3, 1, 0, 30, 0, 0, time.FixedZone("", 3600))
+	row := must(schema.Row(at, at))
+	assert.Equal(t, time.Date(2024, 3, 1, 0, 30, 0, 0, time.UTC), must(spark.Get[time.Time](row, 0)))
+	assert.Equal(t, time.Date(2024, 2, 29, 23, 30, 0, 0, time.UTC), must(spark.Get[time.Time](row, 1)))
+
+	d := must(spark.Dependency(schema, spark.Settings{}, must(schema.Partitioner(2, 0))))
+	assert.Equal(t, "funcs(spark row timestamp,timestamp)", d.Key.Name(), "as jobs have stored it")
+	assert.Equal(t, `func("spark murmur3 [timestamp]", 2)`, d.Partitioner.Fingerprint())
 }

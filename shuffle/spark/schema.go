@@ -36,7 +36,7 @@ var kindNames = [...][]string{
 	Null: {"null", "void"}, Boolean: {"boolean"},
 	Byte: {"byte", "tinyint"}, Short: {"short", "smallint"}, Int: {"int", "integer"}, Long: {"long", "bigint"},
 	Float: {"float", "real"}, Double: {"double"},
-	Date: {"date"}, Timestamp: {"timestamp", "timestamp_ltz", "timestamp_ntz"},
+	Date: {"date"}, Timestamp: {"timestamp", "timestamp_ltz"},
 	Decimal: {"decimal"}, String: {"string"}, Binary: {"binary"}, Nested: {"nested", "array", "map", "struct"},
 }
 
@@ -52,13 +52,25 @@ type Type struct {
 	Kind Kind
 	// Precision is a Decimal's number of digits, and Scale how many of them follow the point.
 	Precision, Scale uint8
+	// WallClock says that a Timestamp is a timestamp_ntz: a date and a time of day in no zone, and not an instant.
+	WallClock bool
 }
+
+const wallClockName = "timestamp_ntz"
 
 func (t Type) String() string {
 	if t.Kind == Decimal {
 		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
 	}
+	if t.WallClock {
+		return wallClockName
+	}
 	return t.Kind.String()
+}
+
+// storedName is how jobs and statuses name some types. The two kinds of timestamp are stored and hashed alike.
+func storedName(types string) string {
+	return strings.ReplaceAll(types, wallClockName, Timestamp.String())
 }
 
 // variable reports whether values lie after the slots.
@@ -106,13 +118,16 @@ func parseType(name string) (Type, error) {
 	if name == "decimal" {
 		return Type{Kind: Decimal, Precision: 10}, nil // as in Spark SQL
 	}
+	if name == wallClockName {
+		return Type{Kind: Timestamp, WallClock: true}, nil
+	}
 	if digits := decimalText.FindStringSubmatch(name); digits != nil {
 		precision, _ := strconv.Atoi(digits[1])
 		scale, _ := strconv.Atoi(digits[2]) // 0 if left out
 		if precision < 1 || precision > maxDigits || scale > precision {
 			return Type{}, fmt.Errorf("%q needs a precision from 1 to %d, and a scale no greater", name, maxDigits)
 		}
-		return Type{Decimal, uint8(precision), uint8(scale)}, nil
+		return Type{Kind: Decimal, Precision: uint8(precision), Scale: uint8(scale)}, nil
 	}
 	var known []string
 	for kind, names := range kindNames {
@@ -151,5 +166,5 @@ func (s Schema) serializer() codec.Serializer[Row] {
 		}
 		return append(dst, row.data...), nil
 	}
-	return codec.Funcs("spark row "+s.String(), appendRow, s.Parse).DeclareCanonical()
+	return codec.Funcs("spark row "+storedName(s.String()), appendRow, s.Parse).DeclareCanonical()
 }
