@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 
@@ -22,6 +23,9 @@ type move struct {
 // or nil if the draft won, whose Attempt is then the one to read by.
 // Renaming the index is the commit: all else is in place, and durable, before it.
 func (s *Store) Commit(ctx context.Context, d *Draft) (earlier *Output, err error) {
+	if s.readOnly {
+		return nil, errReadOnly
+	}
 	moves, err := s.prepare(ctx, d)
 	if err != nil {
 		return nil, err
@@ -32,6 +36,11 @@ func (s *Store) Commit(ctx context.Context, d *Draft) (earlier *Output, err erro
 		}
 		if earlier = nil; !errors.Is(err, errNoIndex) { // the old index must never describe the new data
 			if err := s.remove(d.Shuffle, s.Path(d.ID, IndexSuffix)); err != nil {
+				return err
+			}
+		}
+		if d.Plain && s.shared {
+			if err := s.remove(d.Shuffle, s.Path(d.ID, useSuffix)); err != nil {
 				return err
 			}
 		}
@@ -46,10 +55,13 @@ func (s *Store) Find(id ID, schema Schema, plain bool) (*Output, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.checkUse(o, schema.Use); err != nil {
+		return nil, err
+	}
 	if plain { // such an index says no more
 		schema = Schema{Partitions: schema.Partitions}
 	}
-	if err := schema.Match(o.Schema); err != nil {
+	if err := schema.InVersion(o.Version).Match(o.Schema); err != nil {
 		return nil, fmt.Errorf("the output of map %d does not fit: %w", id.Map, err)
 	}
 	return o, o.Each(func(Segment) error { return nil })
@@ -79,19 +91,18 @@ func (s *Store) prepare(ctx context.Context, d *Draft) ([]move, error) {
 			return nil, err
 		}
 	}
+	if d.Plain && d.Use > 0 {
+		if err := add(useSuffix, d.writeRecord); err != nil {
+			return nil, err
+		}
+	}
 	if err := add(IndexSuffix, d.writeIndex); err != nil {
 		return nil, err
 	}
 	if d.Plain {
-		index := moves[len(moves)-1].file
-		if err := cmp.Or(index.Finish(false), s.disk.FS.Touch(index.Path())); err != nil {
+		if err := s.stamp(d, moves[len(moves)-1].file); err != nil {
 			return nil, err
 		}
-		stat, err := index.Stat()
-		if err != nil {
-			return nil, err
-		}
-		d.Attempt = plainAttempt(d.ID, stat)
 	}
 	for _, m := range moves {
 		if err := m.file.Finish(s.shared); err != nil {
@@ -99,6 +110,24 @@ func (s *Store) prepare(ctx context.Context, d *Draft) ([]move, error) {
 		}
 	}
 	return moves, nil
+}
+
+// stamp gives a plain output's files exact times, which are all that tells its attempts apart.
+func (s *Store) stamp(d *Draft, index *disk.File) error {
+	for _, file := range []*disk.File{d.Data, index} {
+		if err := file.Finish(false); err != nil {
+			return err
+		}
+		if err := s.disk.FS.Touch(file.Path()); err != nil {
+			return err
+		}
+	}
+	stat, err := index.Stat()
+	if err != nil {
+		return err
+	}
+	d.Attempt = plainAttempt(d.ID, stat)
+	return nil
 }
 
 // publish makes the moves in order. If one fails it takes them all back.
@@ -115,24 +144,31 @@ func (s *Store) publish(shuffle int, moves []move) error {
 }
 
 func (s *Store) move(shuffle int, m move) error {
+	err := s.rename(m)
+	if errors.Is(err, fs.ErrNotExist) { // a cleaner, or another manager of the job, has removed the empty subdirectory
+		err = s.rename(m)
+	}
+	if err != nil {
+		return err
+	}
+	if s.published[shuffle] == nil {
+		s.published[shuffle] = map[string]bool{}
+	}
+	s.published[shuffle][m.path] = true
+	return s.syncParent(m.path)
+}
+
+// rename makes the target's directory unless it is known to exist. After a failure it no longer is.
+func (s *Store) rename(m move) error {
 	parent := filepath.Dir(m.path)
 	if !s.made[parent] {
 		if err := cmp.Or(s.disk.FS.MkdirAll(parent), s.syncParent(parent)); err != nil {
 			return err
 		}
-		s.made[parent] = true
 	}
-	if err := m.file.Publish(m.path); err != nil {
-		delete(s.made, parent)
-		return err
-	}
-	if !s.shared {
-		if s.published[shuffle] == nil {
-			s.published[shuffle] = map[string]bool{}
-		}
-		s.published[shuffle][m.path] = true
-	}
-	return s.syncParent(m.path)
+	err := m.file.Publish(m.path)
+	s.made[parent] = err == nil
+	return err
 }
 
 // syncParent makes a change to a name durable, if the store's commits are.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"strings"
 
 	"github.com/sortshuffle/sortshuffle/internal/disk"
 	"github.com/sortshuffle/sortshuffle/internal/fault"
@@ -26,7 +27,7 @@ import (
 // Every version ends in the same four fields, so that a newer file can be told from a damaged one.
 const (
 	// Version is the newest format that this release reads, and the one that it writes.
-	Version = 1
+	Version = 2
 	// MaxPartitions is the most partitions that an output may have. Its index then takes 512 MiB.
 	MaxPartitions = 1 << 26
 
@@ -55,6 +56,19 @@ type Schema struct {
 	Combined bool `json:"combined,omitempty"`
 	// KeyID names the encryption key, if there is one, without giving it away.
 	KeyID string `json:"keyID,omitempty"`
+	// Use counts how often the writer's manager had removed a shuffle of this ID from the job.
+	// It tells apart the rounds of a loop that reuses IDs. Readers need not agree on it.
+	Use int `json:"use,omitempty"`
+}
+
+// InVersion returns the schema as a format version spells it, given an Info.Version.
+// Version 1 named the 32-bit words of package math/big as it named the 64-bit ones.
+func (s Schema) InVersion(version uint8) Schema {
+	if version < 2 {
+		s.Key = strings.ReplaceAll(s.Key, "[]big.Word32", "[]uint")
+		s.Value = strings.ReplaceAll(s.Value, "[]big.Word32", "[]uint")
+	}
+	return s
 }
 
 // Match returns an error that names the first way in which a stored schema differs from s.
@@ -84,8 +98,8 @@ type Totals struct {
 	// Bytes is the size of the data file, and RawBytes that of its records before compression.
 	Bytes    int64 `json:"bytes"`
 	RawBytes int64 `json:"rawBytes"`
-	// Digest is the same for any two outputs whose partitions hold the same records,
-	// whatever their order, compression and spills, if they have the same encryption key or none.
+	// Digest is the same for any two attempts that wrote the same records to the same partitions, whatever their
+	// order, compression and spills, if they have the same format version and the same encryption key or none.
 	Digest uint64 `json:"digest,string"`
 }
 
@@ -94,6 +108,8 @@ type Info struct {
 	Ref
 	Schema
 	Totals
+	// Version is the format version that the output was written in. It is zero for version 1.
+	Version uint8 `json:"version,omitempty"`
 }
 
 func checksum(seed uint32, p []byte) uint32 {
@@ -136,7 +152,7 @@ func readInfo(file *disk.File, size int64) (info Info, start int64, err error) {
 	switch {
 	case checksum(checksum(0, text), tail[:8]) != binary.BigEndian.Uint32(tail[8:]):
 		return info, 0, fault.Corrupt("%s: the checksum of its description does not match", file.Path())
-	case version != Version:
+	case version < 1 || version > Version:
 		return info, 0, fmt.Errorf("%w: %s has version %d, and this release reads up to %d", ErrVersion, file.Path(), version, Version)
 	case json.Unmarshal(text, &info) != nil, info.Plain, info.Partitions < 1, info.Partitions > MaxPartitions:
 		return info, 0, fault.Corrupt("%s has a malformed description", file.Path())

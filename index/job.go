@@ -4,75 +4,47 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
-	"os"
+	"fmt"
 	"path/filepath"
 	"strconv"
-	"time"
 
 	"github.com/sortshuffle/sortshuffle/internal/disk"
 	"github.com/sortshuffle/sortshuffle/internal/fault"
 )
 
-// locked calls f under the lock on all changes to committed files. For a shared store it holds across processes.
-func (s *Store) locked(ctx context.Context, f func() error) error {
-	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	if s.closed {
-		return fault.ErrClosed
-	}
-	for s.shared && ctx.Err() == nil {
-		lock, err := s.disk.FS.TryLock(filepath.Join(s.dirs[0], "commit.lock"), os.O_RDWR|os.O_CREATE)
-		if err != nil {
-			return err
-		}
-		if lock != nil {
-			defer lock.Close() // the file is empty, so closing it can lose nothing
-			break
-		}
-		time.Sleep(time.Millisecond)
-	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	return f()
-}
+const (
+	schemaSuffix = ".schema"
+	// useSuffix ends the name of the file that holds a plain output's Schema.Use, for which its index has no room.
+	// Only a shared store writes one, and none for the first use.
+	useSuffix = "use"
+)
 
 func (s *Store) schemaPath(shuffle int) string {
-	return filepath.Join(s.dirs[0], "shuffle_"+strconv.Itoa(shuffle)+".schema")
+	return filepath.Join(s.dirs[0], "shuffle_"+strconv.Itoa(shuffle)+schemaSuffix)
 }
 
 // Declare records a shuffle's schema in a shared store, or checks it against the one recorded.
 // The record is the end of an index, from its info on, and so is checked and versioned as one.
-// A damaged record is replaced, since each output's index repeats it.
+// A damaged record is replaced, since each output's index repeats it. So is that of another use of the ID.
 func (s *Store) Declare(ctx context.Context, files *disk.Scope, shuffle int, schema Schema) error {
 	if !s.shared {
 		return nil
 	}
 	path := s.schemaPath(shuffle)
 	return s.locked(ctx, func() error {
-		s.disk.Forget(path)
-		defer s.disk.Forget(path)
-		file := s.disk.File(path)
-		stat, err := file.Stat()
-		if err == nil {
-			var info Info
-			if info, _, err = readInfo(file, stat.Size()); err == nil {
-				return schema.Match(info.Schema)
-			}
+		recorded, err := s.readRecord(path)
+		if err == nil && recorded.Use == schema.Use {
+			return schema.InVersion(recorded.Version).Match(recorded.Schema)
 		}
-		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fault.ErrCorrupt) {
+		if err != nil && !Unsound(err) {
 			return err
 		}
-		text, err := appendInfo(nil, Info{Ref: Ref{ID: ID{Shuffle: shuffle}}, Schema: schema})
+		text, err := appendRecord(nil, shuffle, schema)
 		if err != nil {
 			return err
 		}
-		if file, err = files.CreateIn(0); err != nil {
+		file, err := files.CreateIn(0)
+		if err != nil {
 			return err
 		}
 		if err := cmp.Or(file.Append(text), file.Finish(true)); err != nil {
@@ -80,4 +52,40 @@ func (s *Store) Declare(ctx context.Context, files *disk.Scope, shuffle int, sch
 		}
 		return s.publish(shuffle, []move{{file, path}})
 	})
+}
+
+func appendRecord(dst []byte, shuffle int, schema Schema) ([]byte, error) {
+	return appendInfo(dst, Info{Ref: Ref{ID: ID{Shuffle: shuffle}}, Schema: schema, Version: Version})
+}
+
+// readRecord reads a file that holds only a schema's record.
+func (s *Store) readRecord(path string) (Info, error) {
+	s.disk.Forget(path)
+	defer s.disk.Forget(path)
+	file := s.disk.File(path)
+	stat, err := file.Stat()
+	if err != nil {
+		return Info{}, missing(err)
+	}
+	info, _, err := readInfo(file, stat.Size())
+	return info, missing(err)
+}
+
+// checkUse returns shuffle.ErrMissing for an output that a job holds from another use of its shuffle's ID.
+// A store that only reads takes whichever is there.
+func (s *Store) checkUse(o *Output, use int) error {
+	if !s.shared || s.readOnly {
+		return nil
+	}
+	stored := o.Info
+	if o.Plain {
+		var err error
+		if stored, err = s.readRecord(s.Path(o.ID, useSuffix)); err != nil && !errors.Is(err, fault.ErrMissing) {
+			return err
+		}
+	}
+	if stored.Use != use {
+		return fmt.Errorf("%w: the one in the job is from use %d of the shuffle's ID, and this is use %d", fault.ErrMissing, stored.Use+1, use+1)
+	}
+	return nil
 }

@@ -64,7 +64,17 @@ func (s *Store) Path(id ID, suffix string) string {
 	}
 	name := id.Name(suffix)
 	dir, subdir := s.place(name)
-	return filepath.Join(subdirPath(s.dirs[dir], subdir), name)
+	in := func(dir string) string { return filepath.Join(subdirPath(dir, subdir), name) }
+	if s.readOnly && len(s.dirs) > 1 {
+		// The writer may have had the directories in another order, which changes no file's subdirectory.
+		for i := range s.dirs {
+			path := in(s.dirs[(dir+i)%len(s.dirs)])
+			if found, err := s.disk.Exists(path); found || err != nil { // opening it reports the error
+				return path
+			}
+		}
+	}
+	return in(s.dirs[dir])
 }
 
 func subdirPath(dir string, subdir int) string {
@@ -84,5 +94,6 @@ func (s *Store) place(name string) (dir, subdir int) {
 		hash = 31*hash + int32(c)
 	}
 	h := int(max(hash, -hash, 0)) // the lowest int32 has no opposite, and counts as 0
-	return h % len(s.dirs), h / len(s.dirs) % subdirs
+	dirs := max(len(s.dirs), 1)   // a store from OpenAt has none
+	return h % dirs, h / dirs % subdirs
 }

@@ -50,6 +50,7 @@ func (s *Store) openIndex(id ID, plain bool) (*Output, error) {
 	case err != nil:
 		return nil, err
 	case plain:
+		o.index.Expect(stat)
 		return o, missing(o.describePlain(id, stat))
 	}
 	return o, missing(o.describe(id, stat.Size()))
@@ -99,8 +100,14 @@ func (s *Store) openData(o *Output) error {
 		return missing(err)
 	case stat.Size() != o.Bytes:
 		return fault.Corrupt("%s has %d bytes, and its index says %d", o.Data.Path(), stat.Size(), o.Bytes)
+	case !o.Plain: // its blocks' checksums name the attempt
+		return nil
 	}
-	return nil
+	o.Data.Expect(stat)
+	// An index goes before its data is replaced. So if it is still there, this is its data.
+	s.disk.Forget(o.index.Path())
+	_, err = o.index.Stat()
+	return missing(err)
 }
 
 // fresh returns the file that has the name now, which another process may have replaced.

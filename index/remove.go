@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -20,7 +22,11 @@ func (s *Store) Discard(ctx context.Context, ref Ref, suffixes ...string) error 
 		if o, err := s.openIndex(ref.ID, ref.Plain); !Unsound(err) && (err != nil || o.Attempt != ref.Attempt) {
 			return err
 		}
-		for _, suffix := range append([]string{IndexSuffix, DataSuffix}, suffixes...) {
+		all := append([]string{IndexSuffix, DataSuffix}, suffixes...)
+		if ref.Plain && s.shared {
+			all = append(all, useSuffix)
+		}
+		for _, suffix := range all {
 			if err := s.remove(ref.Shuffle, s.Path(ref.ID, suffix)); err != nil {
 				return err
 			}
@@ -30,19 +36,23 @@ func (s *Store) Discard(ctx context.Context, ref Ref, suffixes ...string) error 
 }
 
 // Remove deletes all of a shuffle's files that it can, and returns the first error.
+// It also lets go of those that another process has deleted.
 func (s *Store) Remove(ctx context.Context, shuffle int) error {
 	return s.locked(ctx, func() (err error) {
-		defer s.evict(func(ref Ref) bool { return ref.Shuffle == shuffle })
-		paths := slices.Collect(maps.Keys(s.published[shuffle]))
+		defer s.forget(shuffle)
+		paths := map[string]bool{}
+		maps.Copy(paths, s.published[shuffle])
 		if s.shared {
+			delete(paths, s.schemaPath(shuffle)) // it goes last
 			err = s.walk(func(path string, id ID, _ string) {
 				if id.Shuffle == shuffle {
-					paths = append(paths, path)
+					paths[path] = true
 				}
 			})
 		}
+		sorted := slices.Sorted(maps.Keys(paths))
 		for _, indexes := range []bool{true, false} { // so that each output is whole or absent throughout
-			for _, path := range paths {
+			for _, path := range sorted {
 				if strings.HasSuffix(path, IndexSuffix) == indexes {
 					err = cmp.Or(err, s.remove(shuffle, path))
 				}
@@ -66,4 +76,33 @@ func (s *Store) remove(shuffle int, path string) error {
 		return err
 	}
 	return nil
+}
+
+// forget drops a shuffle's cached indexes, and closes its files.
+func (s *Store) forget(shuffle int) {
+	s.evict(func(ref Ref) bool { return ref.Shuffle == shuffle })
+	s.disk.ForgetIf(func(path string) bool {
+		id, _, ok := ParseName(filepath.Base(path))
+		return ok && id.Shuffle == shuffle
+	})
+}
+
+// removeEmpty removes a job's empty subdirectories, and its lock file if no shuffle is left. It never
+// waits: a process that holds the lock does the same when it closes. What stays is empty, and harmless.
+func (s *Store) removeEmpty() {
+	lock, _ := s.disk.FS.TryLock(s.lockPath(), os.O_RDWR)
+	if lock == nil {
+		return
+	}
+	for _, dir := range s.dirs {
+		for subdir := range subdirs {
+			_ = s.disk.FS.RemoveDir(subdirPath(dir, subdir))
+		}
+	}
+	entries, err := s.disk.FS.ReadDir(s.dirs[0])
+	if err != nil || slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.HasSuffix(e.Name(), schemaSuffix) }) {
+		_ = lock.Close()
+		return
+	}
+	_ = s.disk.RemoveLock(s.lockPath(), lock)
 }

@@ -16,15 +16,18 @@ import (
 
 // A Store is the committed outputs under some directories. It is safe for concurrent use.
 type Store struct {
-	disk   *disk.Disk
-	dirs   []string
-	shared bool
-	locate func(id ID, suffix string) string // nil unless the files lie out of place
+	disk     *disk.Disk
+	dirs     []string
+	shared   bool
+	readOnly bool
+	locate   func(id ID, suffix string) string // nil unless the files lie out of place
 
-	turn      chan struct{} // the commit lock, within this process; it guards these three:
-	closed    bool
-	made      map[string]bool         // subdirectories known to exist
-	published map[int]map[string]bool // paths by shuffle, where no other process adds any
+	closing sync.Once
+	closed  chan struct{}
+
+	turn      chan struct{}           // the commit lock, within this process; it guards these two:
+	made      map[string]bool         // subdirectories that existed when they were last used
+	published map[int]map[string]bool // this store's paths, by shuffle
 
 	mu       sync.RWMutex
 	cache    map[Ref]*Output
@@ -32,21 +35,20 @@ type Store struct {
 	capacity int64
 }
 
-// Open returns a store for reading the outputs under dirs: a job's directories or Spark's
-// local ones, in the order in which their writer had them. It changes nothing there, and must be closed.
+// Open returns a store for reading the outputs under dirs: all of a job's directories or of Spark's
+// local ones, in any order. It refuses to change anything there, and must be closed.
 func Open(dirs ...string) (*Store, error) {
-	d := disk.New(vfs.OS(), 0)
-	dirs, err := d.Existing(dirs)
+	s, err := NewReadOnlyStore(disk.New(vfs.OS(), 0), dirs, toolCache)
 	if err != nil {
 		return nil, fmt.Errorf("index: %w", err)
 	}
-	return NewStore(d, dirs, true, toolCache), nil
+	return s, nil
 }
 
 // OpenAt is Open for files that lie anywhere, at the paths that locate returns. Such a store lists nothing.
 func OpenAt(locate func(id ID, suffix string) string) *Store {
 	s := NewStore(disk.New(vfs.OS(), 0), nil, true, toolCache)
-	s.locate = locate
+	s.readOnly, s.locate = true, locate
 	return s
 }
 
@@ -57,6 +59,7 @@ const toolCache = 16 << 20
 func NewStore(d *disk.Disk, dirs []string, shared bool, cacheBytes int64) *Store {
 	return &Store{
 		disk: d, dirs: dirs, shared: shared, capacity: cacheBytes,
+		closed:    make(chan struct{}),
 		turn:      make(chan struct{}, 1),
 		made:      map[string]bool{},
 		published: map[int]map[string]bool{},
@@ -64,13 +67,29 @@ func NewStore(d *disk.Disk, dirs []string, shared bool, cacheBytes int64) *Store
 	}
 }
 
-// Close waits for a commit that is under way, and closes the store's files. Later calls fail. It returns nil.
+// NewReadOnlyStore is Open for a manager.
+func NewReadOnlyStore(d *disk.Disk, dirs []string, cacheBytes int64) (*Store, error) {
+	dirs, err := d.Existing(dirs)
+	if err != nil {
+		return nil, err
+	}
+	s := NewStore(d, dirs, true, cacheBytes)
+	s.readOnly = true
+	return s, nil
+}
+
+// Close ends all waits for the commit lock, waits for a commit that is under way,
+// and closes the store's files. Later calls fail. It returns nil.
 func (s *Store) Close() error {
-	s.turn <- struct{}{}
-	s.closed = true
-	<-s.turn
-	s.disk.Close()
-	s.evict(func(Ref) bool { return true })
+	s.closing.Do(func() {
+		close(s.closed)
+		s.turn <- struct{}{} // for good
+		if s.shared && !s.readOnly {
+			s.removeEmpty()
+		}
+		s.disk.Close()
+		s.evict(func(Ref) bool { return true })
+	})
 	return nil
 }
 
@@ -79,7 +98,7 @@ func (s *Store) Output(ref Ref) (*Output, error) {
 	s.mu.RLock()
 	o := s.cache[ref]
 	s.mu.RUnlock()
-	if o != nil {
+	if o != nil && (!o.Plain || s.stands(o)) {
 		return o, nil
 	}
 	o, err := s.openIndex(ref.ID, ref.Plain)
@@ -104,6 +123,12 @@ func (s *Store) Output(ref Ref) (*Output, error) {
 	}
 	s.cache[ref] = o
 	return o, nil
+}
+
+// stands reports whether a plain output's index is still the one in place.
+func (s *Store) stands(o *Output) bool {
+	stat, err := s.disk.FS.Stat(o.index.Path())
+	return err == nil && plainAttempt(o.ID, stat) == o.Attempt
 }
 
 // Explain looks at an output again after reading it has failed, and returns the best name for the failure:

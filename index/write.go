@@ -98,6 +98,10 @@ func (d *Draft) writeIndex(c *column) error {
 	return c.flush(func(offsets []byte) ([]byte, error) { return appendInfo(append(offsets, checks...), d.Info) })
 }
 
+func (d *Draft) writeRecord(c *column) error {
+	return c.flush(func(empty []byte) ([]byte, error) { return appendRecord(empty, d.Shuffle, d.Schema) })
+}
+
 func (d *Draft) writeChecksums(c *column) error {
 	buffer := d.Memory.Alloc(writeBuffer)
 	defer buffer.Free()

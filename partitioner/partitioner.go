@@ -19,8 +19,7 @@ type Partitioner[K any] interface {
 	Partitions() int
 
 	// Partition returns a number from 0 to Partitions()-1. It must neither change nor keep encoded, which is the
-	// key's encoding or, in a secondary sort, that of its leading fields; then the result must depend on those
-	// fields alone.
+	// key's encoding. In a secondary sort it is that of the leading fields, and the key's other fields are zero.
 	Partition(key K, encoded []byte) int
 
 	// Fingerprint identifies the assignment: partitioners with the same fingerprint agree on every key.

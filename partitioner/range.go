@@ -40,7 +40,7 @@ func NewBounds[K any](key codec.Serializer[K], keys ...K) (Bounds, error) {
 }
 
 // Range returns a partitioner that gives each partition one range of keys, in their natural order.
-// key must be ordered, and be the serializer that the shuffle uses.
+// key must be ordered. A shuffle refuses it beside another key serializer, or a comparison of its own.
 func Range[K any](key codec.Serializer[K], bounds Bounds) (Partitioner[K], error) {
 	if _, err := decodeBounds(key, bounds); err != nil {
 		return nil, err
@@ -51,15 +51,15 @@ func Range[K any](key codec.Serializer[K], bounds Bounds) (Partitioner[K], error
 	if err := checkAscending(bounds.Keys, bytes.Compare); err != nil {
 		return nil, err
 	}
-	r := new(byteRanges)
-	for _, bound := range bounds.Keys {
-		r.bounds, r.prefixes = append(r.bounds, bytes.Clone(bound)), append(r.prefixes, record.Prefix(bound))
+	r := &byteRanges{bounds: bounds.clone().Keys}
+	for _, bound := range r.bounds {
+		r.prefixes = append(r.prefixes, record.Prefix(bound))
 	}
-	return &byEncoding[K]{bounds.identify("range"), r.partition}, nil
+	return &naturalRanges[K]{byEncoding[K]{bounds.identify("range"), r.partition}, ranges{bounds.clone()}}, nil
 }
 
 // RangeFunc is like [Range], but in the order of compare, which must be safe for concurrent use. The name stands
-// for compare in the fingerprint. In a secondary sort, compare must look only at the leading fields.
+// for compare in the fingerprint.
 func RangeFunc[K any](name string, key codec.Serializer[K], bounds Bounds, compare func(a, b K) int) (Partitioner[K], error) {
 	if compare == nil {
 		return nil, errNoCompare
@@ -71,7 +71,7 @@ func RangeFunc[K any](name string, key codec.Serializer[K], bounds Bounds, compa
 	if err := checkAscending(keys, compare); err != nil {
 		return nil, err
 	}
-	return &funcRanges[K]{bounds.identify(fmt.Sprintf("range %q", name)), keys, compare}, nil
+	return &funcRanges[K]{bounds.identify(fmt.Sprintf("range %q", name)), ranges{bounds.clone()}, keys, compare}, nil
 }
 
 func decodeBounds[K any](key codec.Serializer[K], bounds Bounds) ([]K, error) {
@@ -117,8 +117,27 @@ func (b Bounds) identify(kind string) identity {
 	return identity{b.Partitions, fmt.Sprintf("%s(%x, %d)", kind, sha256.Sum256(keys), b.Partitions)}
 }
 
+func (b Bounds) clone() Bounds {
+	b.Keys = slices.Clone(b.Keys)
+	for i, key := range b.Keys {
+		b.Keys[i] = bytes.Clone(key)
+	}
+	return b
+}
+
+// ranges lets a shuffle check a partitioner's bounds against its own serializer and order.
+type ranges struct{ given Bounds }
+
+func (r ranges) Bounds() Bounds { return r.given }
+
+type naturalRanges[K any] struct {
+	byEncoding[K]
+	ranges
+}
+
 type funcRanges[K any] struct {
 	identity
+	ranges
 	bounds  []K
 	compare func(a, b K) int
 }

@@ -19,7 +19,8 @@ type Side[K, V any] struct {
 func (h *reduceSide[K, V]) Side(statuses []MapStatus) Side[K, V] { return Side[K, V]{h, statuses} }
 
 // CoGroup calls f on each key that either side has in a range of partitions, with its group on each side;
-// one of the two may be empty. Keys come in the left side's order. Both groups stream, so a join keeps one of them in memory.
+// one of the two may be empty. Keys come in the left side's order. Both groups stream and take one loop each,
+// so a join collects one of them first, as the example does.
 //
 // The sides must have the same partitioner, key serializer and GroupFields.
 func CoGroup[K, L, R any](ctx context.Context, left Side[K, L], right Side[K, R], from, to int, f func(key K, left Group[K, L], right Group[K, R]) error) error {
@@ -41,6 +42,7 @@ func CoGroup[K, L, R any](ctx context.Context, left Side[K, L], right Side[K, R]
 	}
 	defer r.close()
 
+	agree := agreement(left.handle.keys, right.handle.keys)
 	for order := 0; ; {
 		if order <= 0 {
 			l.advance()
@@ -52,6 +54,9 @@ func CoGroup[K, L, R any](ctx context.Context, left Side[K, L], right Side[K, R]
 			return err
 		}
 		switch order = compareGroups(l, r, compare); {
+		case order < 0 && !agree(l.first, l.group), order > 0 && !agree(r.first, r.group):
+			return fmt.Errorf("shuffles %d and %d cannot be co-grouped: their partitioners are both named %q, and give one key two partitions",
+				left.handle.s.id, right.handle.s.id, left.handle.s.schema.Partitioner)
 		case order < 0:
 			err = f(l.first, l.current(), Group[K, R]{})
 		case order > 0:
@@ -63,6 +68,13 @@ func CoGroup[K, L, R any](ctx context.Context, left Side[K, L], right Side[K, R]
 			return err
 		}
 	}
+}
+
+// agreement returns a test for a key that one side lacks: whether both partitioners would have put it in the same place.
+// A fingerprint knows a user's function only by its name.
+func agreement[K any](left, right *keying[K]) func(key K, encoded []byte) bool {
+	l, r := left.taskPartitioner(), right.taskPartitioner()
+	return func(key K, encoded []byte) bool { return l.Partition(key, encoded) == r.Partition(key, encoded) }
 }
 
 // compareGroups puts a side that has ended last.

@@ -3,8 +3,9 @@ package shuffle
 import (
 	"fmt"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/sortshuffle/sortshuffle/codec"
-	"github.com/sortshuffle/sortshuffle/index"
 	"github.com/sortshuffle/sortshuffle/internal/deep"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/internal/record"
@@ -29,12 +30,13 @@ type combining[V, A any] struct {
 // planCombining does once what all of a shuffle's map tasks need.
 func planCombining[V, A any](value codec.Serializer[V], a Aggregator[V, A]) func(*mapTask) *batchValues[V] {
 	weighValue, weighAcc := deep.Weigher[V](), deep.Weigher[A]()
+	hashValue := deep.Hasher[V]()
 	return func(t *mapTask) *batchValues[V] {
 		c := &combining[V, A]{
 			create: a.Create, add: a.Add, t: t,
 			table: newTable[A](t.env.Memory), stages: merging(a.Serializer, a.Merge), tree: merge.NewTree(nil),
 		}
-		c.shared, c.private, c.weigh = !deep.Flat[V](), value.Private(), weighValue
+		c.shared, c.private, c.weigh, c.hash = !deep.Flat[V](), value.Private(), weighValue, hashValue
 		t.batch.capacity = int(min(max(batchBytes/max(memory.SizeOf[V](1), memory.SizeOf[entry[A]](1)), 1), batchSize))
 		t.batch.reset(t.untilForced())
 		c.values = memory.Make[V](&t.env.Memory.Work, t.batch.capacity).Items
@@ -48,6 +50,7 @@ func planCombining[V, A any](value codec.Serializer[V], a Aggregator[V, A]) func
 
 func (c *combining[V, A]) take(b *batch) error {
 	c.table.lookUp(b)
+	c.t.totals.Digest += c.digest(b)
 	for i := range b.count {
 		number, made := c.table.likely[i], false
 		e := c.table.entry(number)
@@ -96,22 +99,25 @@ func (c *combining[V, A]) mergeSpills(w *spill.Writer, partition int, cursors []
 	return record.Each(c.stages.after(c.t.env.Ctx, c.tree.Merge(cursors)), func(key, value []byte) error { return c.put(w, partition, key, value) })
 }
 
-// put keeps the totals of the run that is written last, since that becomes the output.
+// put keeps the counts of the run that is written last, since that becomes the output.
 func (c *combining[V, A]) put(w *spill.Writer, partition int, key, value []byte) error {
 	if c.t.export.sealer != w.Sealer {
-		c.t.totals = index.Totals{}
+		c.t.totals.Records, c.t.totals.RawBytes = 0, 0
 	}
 	w.Saw(len(key) + len(value))
-	return c.t.export.put(w.Sealer, partition, key, value)
+	_, err := c.t.export.put(w.Sealer, partition, key, value)
+	return err
 }
 
 // batchValues are the values of a batch that is to be combined, which are not encoded.
 type batchValues[V any] struct {
 	values  []V
 	weights [batchSize]int64
+	hashes  [batchSize]uint64
 	shared  bool // values hold pointers, through which the caller could change them later
 	private codec.Serializer[V]
 	weigh   func(*V) int64
+	hash    func(*V) uint64
 	encoded []byte
 }
 
@@ -128,9 +134,17 @@ func (v *batchValues[V]) unshare(b *batch) (err error) {
 
 // decode sets the batch's next value.
 func (v *batchValues[V]) decode(b *batch, encoded []byte) (err error) {
-	if v.values[b.count], err = v.private.Decode(encoded); err == nil && v.shared {
-		v.weights[b.count] = v.weigh(&v.values[b.count])
-		b.weigh(v.weights[b.count])
+	value := &v.values[b.count]
+	*value, err = v.private.Decode(encoded)
+	if err != nil || !v.shared {
+		return err
 	}
-	return err
+	v.weights[b.count] = v.weigh(value)
+	b.weigh(v.weights[b.count])
+	if v.private.Relocatable() {
+		v.hashes[b.count] = xxh3.Hash(encoded)
+	} else { // its encoding depends on the values before it
+		v.hashes[b.count] = v.hash(value)
+	}
+	return nil
 }

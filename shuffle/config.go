@@ -14,10 +14,10 @@ import (
 
 // Config sets up a Manager. The zero Config works.
 type Config struct {
-	// Dirs take spills and output, spread among them. The default is $TMPDIR, or else /var/tmp.
+	// Dirs take spills and output, spread among them. The default is $TMPDIR, or else /var/tmp if it can be written, or else /tmp.
 	Dirs []string
 	// MemoryLimit is the bytes that all the manager's writers and readers share.
-	// The default is 256 MiB, or a quarter of GOMEMLIMIT if that is less.
+	// The default is 256 MiB, or a quarter of GOMEMLIMIT or of the cgroup's memory limit if that is less.
 	MemoryLimit int64
 	// Job names a subdirectory of each of Dirs, whose output is synced to disk, outlives the manager and
 	// can be shared by several processes, which all give the same Dirs in the same order.

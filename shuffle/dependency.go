@@ -15,7 +15,7 @@ import (
 )
 
 // A Dependency describes one shuffle. Key, Value and Partitioner are required.
-// Its functions may be called from several tasks at once.
+// One task calls its functions one at a time, but several tasks may call them at once.
 type Dependency[K, V any] struct {
 	// ID tells the shuffle from the manager's others, and is not negative.
 	ID int
@@ -39,12 +39,12 @@ type Dependency[K, V any] struct {
 	// combined and grouped apart if their encodings differ.
 	Compare func(a, b K) int
 	// GroupFields, if set, is how many leading fields of a codec.Struct key are partitioned and grouped by.
-	// The other fields order the records of a group, in ReadGroups and CoGroup.
+	// The other fields order the records of a group, in ReadGroups and CoGroup. The partitioner sees them as zero.
 	GroupFields int
 
 	// Format, if set, replaces the native files and Compression. Package spark makes one.
 	Format *Format
-	// ReadFrom, if set, lists the directories in which another program wrote this shuffle's outputs, in its order.
+	// ReadFrom, if set, lists the directories in which another program wrote this shuffle's outputs, in any order.
 	// The handle finds and reads them there, and cannot write or discard.
 	ReadFrom []string
 }
@@ -92,31 +92,9 @@ func chooseWriter(combines, relocatable bool, partitions, bypassThreshold int) (
 	return Serialized, fmt.Sprintf("no map-side combine, a relocatable serializer, and %d partitions are too many to bypass", partitions)
 }
 
-// keying is how a shuffle treats keys.
-type keying[K any] struct {
-	serializer  codec.Serializer[K]
-	partitioner partitioner.Partitioner[K]
-	compare     func(a, b K) int
-	encodedKeying
-}
-
-// encodedKeying is the part of keying that needs no types.
-type encodedKeying struct {
-	leading   func(encoded []byte) []byte // nil unless groups are by leading fields
-	partition func(encoded []byte) int    // nil if the partitioner needs typed keys
-}
-
-// group returns the part of an encoded key that is partitioned and grouped by.
-func (k *encodedKeying) group(encoded []byte) []byte {
-	if k.leading != nil {
-		return k.leading(encoded)
-	}
-	return encoded
-}
-
 // check refuses a dependency that could not give right answers.
 func (d *Dependency[K, V]) check() (k keying[K], err error) {
-	k = keying[K]{partitioner: d.Partitioner, compare: d.Compare}
+	k = keying[K]{partitioner: d.Partitioner, compare: d.Compare, groupFields: d.GroupFields}
 	if k.serializer, err = d.Key.Key(); err != nil {
 		return k, fmt.Errorf("Dependency.Key: %w", err)
 	}
@@ -125,6 +103,8 @@ func (d *Dependency[K, V]) check() (k keying[K], err error) {
 		err = fmt.Errorf("Dependency.Value: %w", d.Value.Err())
 	case d.ID < 0 || d.Maps < 0 || d.GroupFields < 0:
 		err = fmt.Errorf("ID, Maps and GroupFields must not be negative, and are %d, %d and %d", d.ID, d.Maps, d.GroupFields)
+	case d.Maps > MaxMaps:
+		err = fmt.Errorf("Dependency.Maps is %d, and must be at most %d", d.Maps, MaxMaps)
 	case d.Partitioner == nil:
 		err = errors.New("Dependency.Partitioner is not set")
 	case d.Partitioner.Partitions() < 1 || d.Partitioner.Partitions() > MaxPartitions:
@@ -142,13 +122,16 @@ func (d *Dependency[K, V]) check() (k keying[K], err error) {
 			err = fmt.Errorf("Dependency.GroupFields: %w", err)
 		}
 	}
+	if err != nil {
+		return k, err
+	}
 	if p, ok := d.Partitioner.(partitioner.ByEncoding); ok {
 		k.partition = p.ByEncoding()
 		if leading, whole := k.leading, k.partition; leading != nil {
 			k.partition = func(encoded []byte) int { return whole(leading(encoded)) }
 		}
 	}
-	return k, err
+	return k, d.checkRanges()
 }
 
 // storage returns the stored form of records, and its name.

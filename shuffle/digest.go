@@ -10,8 +10,11 @@ import (
 	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
-// weighted returns what a record of a hash adds to the digest. That is a sum, so that neither order nor spills change it.
-func weighted(hash uint64, partition int) uint64 { return hash * (2*uint64(partition) + 1) }
+// A digest is the sum of one term for each record, so that neither order nor spills change it.
+// The partition is hashed into the term: were it a factor, records could swap partitions and leave the sum as it was.
+func digestTerm(recordHash uint64, partition int) uint64 {
+	return mixWords(uint64(partition), recordHash)
+}
 
 // tally counts framed records, after each of which batchSlack bytes can be read.
 func tally(totals *index.Totals, bytes []byte, spans []record.Span) {
@@ -23,12 +26,33 @@ func tally(totals *index.Totals, bytes []byte, spans []record.Span) {
 		n := span.End - span.Start
 		if size += n; n <= short { // its header tells its length, so padding loses nothing
 			padded, mask := bytes[span.Start:span.Start+short:span.Start+short], firstBytes(n)
-			digest += weighted(mixWords(word(padded)&mask[0], word(padded[8:])&mask[1]), span.Partition)
+			digest += digestTerm(mixWords(word(padded)&mask[0], word(padded[8:])&mask[1]), span.Partition)
 		} else {
-			digest += weighted(xxh3.Hash(span.In(bytes)), span.Partition)
+			digest += digestTerm(xxh3.Hash(span.In(bytes)), span.Partition)
 		}
 	}
 	totals.RawBytes, totals.Digest = totals.RawBytes+int64(size), digest
+}
+
+// digest sums up a batch as it was written, since what combining makes of it can depend
+// on where spills fall, as a sum of floats does. The table must have looked the batch up.
+func (c *combining[V, A]) digest(b *batch) (sum uint64) {
+	if !c.shared {
+		for i := range b.count {
+			c.hashes[i] = c.hash(&c.values[i])
+		}
+	}
+	for i, valueHash := range c.hashes[:b.count] {
+		key := &c.table.keys[i]
+		var keyHash uint64
+		if key.long() {
+			keyHash = xxh3.Hash(b.key(i))
+		} else {
+			keyHash = mixWords(key.word(0), key.word(1))
+		}
+		sum += mixWords(keyHash^key.word(2), valueHash) // the last word holds the partition
+	}
+	return sum
 }
 
 func word(b []byte) uint64 { return binary.LittleEndian.Uint64(b) }

@@ -15,6 +15,9 @@ var (
 	ErrCorrupt = fault.ErrCorrupt
 	// ErrMissing says that a map output is gone, or that another attempt's has taken its place.
 	ErrMissing = fault.ErrMissing
+	// ErrChanged says that a map task has an output already, which holds other records than the writer's.
+	// That output stands, and its status comes with the error.
+	ErrChanged = fault.ErrChanged
 	// ErrClosed says that the writer, reader, shuffle or manager has ended.
 	ErrClosed = fault.ErrClosed
 	// ErrKey says that output was not written with the manager's EncryptionKey.
@@ -29,6 +32,8 @@ const (
 	MaxRecordSize = record.MaxSize
 	// MaxPartitions is the most partitions that a shuffle may have: 2^26.
 	MaxPartitions = index.MaxPartitions
+	// MaxMaps is the most map tasks that a shuffle may declare: 2^24. Every read takes a status for each.
+	MaxMaps = 1 << 24
 	// MinMemoryLimit is the smallest budget: 1 MiB.
 	MinMemoryLimit = memory.MinLimit
 )
@@ -46,4 +51,4 @@ func (e *FetchError) Error() string {
 	return fmt.Sprintf("output of map %d at %q: %v", e.Status.Map, e.Status.Location, e.Err)
 }
 
-func (e *FetchError) Unwrap() error { return e.Err }
+func (e *FetchError) Unwrap() error { return fault.NotEnd(e.Err) }

@@ -38,39 +38,39 @@ func newExporter[V any](t *mapTask, private codec.Serializer[V]) *exporter {
 	return e
 }
 
-func (e *exporter) put(w *block.Sealer, partition int, key, value []byte) (err error) {
-	if w != e.sealer || partition != e.partition {
-		if e.sealer, e.partition = w, partition; e.stream != nil {
+// put writes a record. If the serializer is not relocatable, it returns the value's hash.
+func (e *exporter) put(w *block.Sealer, partition int, key, value []byte) (valueHash uint64, err error) {
+	if e.stream != nil {
+		if w != e.sealer || partition != e.partition {
 			e.stream.restart()
 		}
+		if value, valueHash, err = e.stream.recode(value); err != nil {
+			return 0, err
+		}
 	}
-	var valueHash uint64
-	if e.stream == nil {
-		valueHash = xxh3.Hash(value)
-	} else if value, valueHash, err = e.stream.recode(value); err != nil {
-		return err
-	}
+	e.sealer, e.partition = w, partition
 	if err := record.CheckSize(key, value); err != nil {
-		return err
+		return 0, err
 	}
 	size, err := w.WriteRecord(partition, record.Pair, key, value)
-	totals := &e.t.totals
-	totals.Records++
-	totals.RawBytes += int64(size)
-	totals.Digest += weighted(mixWords(xxh3.Hash(key), valueHash), partition)
-	return err
+	e.t.totals.Records++
+	e.t.totals.RawBytes += int64(size)
+	return valueHash, err
 }
 
-// putFramed is put for any number of whole records.
+// putFramed is put for any number of whole records that are not combined. It adds them to the digest.
 func (e *exporter) putFramed(w *block.Sealer, partition int, framed []byte) error {
 	for len(framed) > 0 {
-		key, value, end, err := record.Pair.Bounds(framed)
-		if err == nil {
-			err = e.put(w, partition, framed[key:value], framed[value:end])
-		}
+		keyStart, valueStart, end, err := record.Pair.Bounds(framed)
 		if err != nil {
 			return err
 		}
+		key := framed[keyStart:valueStart]
+		valueHash, err := e.put(w, partition, key, framed[valueStart:end])
+		if err != nil {
+			return err
+		}
+		e.t.totals.Digest += digestTerm(mixWords(xxh3.Hash(key), valueHash), partition)
 		framed = framed[end:]
 	}
 	return nil

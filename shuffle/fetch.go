@@ -2,7 +2,6 @@ package shuffle
 
 import (
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/sortshuffle/sortshuffle/internal/block"
@@ -54,7 +53,7 @@ func (f *fetcher) open(t *task, statuses []MapStatus) (err error) {
 	t.env.Memory.Work.Charge(int64(request.Buffer))
 	segments, err := config.Source.Fetch(t.env.Ctx, request)
 	if err == nil {
-		f.remote = inlet{Segments: segments, outputs: elsewhere, head: Segment{Partition: -1}}
+		f.remote = inlet{Segments: checkSegments(segments, request), outputs: elsewhere}
 	}
 	return err
 }
@@ -66,7 +65,7 @@ func (f *fetcher) NextSegment() (block.Segment, error) {
 	}
 	var next *inlet
 	for _, in := range [...]*inlet{&f.local, &f.remote} {
-		if err := f.look(in); err != nil {
+		if err := in.look(); err != nil {
 			return block.Segment{}, err
 		}
 		if in.ahead && (next == nil || in.status().Map < next.status().Map) {
@@ -86,8 +85,8 @@ func (f *fetcher) NextSegment() (block.Segment, error) {
 	return block.Segment{Reader: next.Segments, Length: next.head.Length, Attempt: status.Attempt, Partition: next.head.Partition, Ahead: true}, nil
 }
 
-// look fills in an inlet's head, and holds a Source to the order that was asked for.
-func (f *fetcher) look(in *inlet) error {
+// look fills in the inlet's head.
+func (in *inlet) look() error {
 	if in.ahead || in.done {
 		return nil
 	}
@@ -95,11 +94,6 @@ func (f *fetcher) look(in *inlet) error {
 	if err != nil {
 		in.done = true
 		return record.Ended(err)
-	}
-	rising := head.Output > in.head.Output || head.Output == in.head.Output && head.Partition > in.head.Partition
-	if in == &f.remote && (!rising || head.Output >= len(in.outputs) || head.Length < 0 ||
-		head.Partition < f.t.event.From || head.Partition >= f.t.event.To) {
-		return fmt.Errorf("the Source gave segment %+v after %+v, which was not asked for", head, in.head)
 	}
 	in.head, in.ahead = head, true
 	return nil

@@ -54,9 +54,9 @@ func TestSmallOutputIsAsSpelledOutByHand(t *testing.T) {
 		"\x00\x00\x00\x00\x00\x00\x00\x0e" + // partition 1 is empty
 		"\x00\x00\x00\x00\x00\x00\x00\x2a"
 	info := fmt.Sprintf(`{"shuffle":7,"map":4,"attempt":"%x","partitions":3,"partitioner":%q,`+
-		`"key":"string","value":"string","compression":"lz4","records":3,"bytes":42,"rawBytes":24,"digest":"3875554344819731443"}`,
+		`"key":"string","value":"string","compression":"lz4","records":3,"bytes":42,"rawBytes":24,"digest":"5465796370050375987","version":2}`,
 		attempt, d.Partitioner.Fingerprint())
-	described := info + string(big.AppendUint32(nil, uint32(len(info)))) + "\x00\x00\x00\x01" // version 1
+	described := info + string(big.AppendUint32(nil, uint32(len(info)))) + "\x00\x00\x00\x02" // version 2
 	assert.Equal(t, offsets+string(big.AppendUint32(nil, crc(big.Uint32(attempt), offsets)))+
 		described+string(big.AppendUint32(nil, crc(0, described)))+"SSHF", stored("shuffle_7_4_0.index"))
 }

@@ -2,10 +2,14 @@ package shuffle
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"iter"
 
+	"github.com/sortshuffle/sortshuffle/internal/fault"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
@@ -15,61 +19,81 @@ type Record[K, V any] struct {
 	Value V
 }
 
-// A Group streams the records of one key, or of one value of its leading Dependency.GroupFields.
-// It can be read once, in part or whole, until the callback that got it returns; a second loop goes on where the first stopped.
+// A Group streams the records of one key, or of one value of its leading Dependency.GroupFields, until the
+// callback that got it returns. It keeps none of them, so it takes one loop, in part or whole: a second fails the read.
 // If reading fails, the sequence's last pair holds the error, which the whole read then returns too.
 type Group[K, V any] struct {
 	groups *groups[K, V] // nil for the side of a co-group that lacks the key
 	serial uint64
 }
 
-var errGroupClosed = fmt.Errorf("shuffle: group is %w: its callback has returned", ErrClosed)
+var (
+	errGroupClosed = fmt.Errorf("shuffle: group is %w: its callback has returned", ErrClosed)
+	errSecondLoop  = errors.New("a group streams, and a second loop over it would lack the records of the first: " +
+		"to join two groups, collect one in a slice and loop over the other; to go on where a loop stopped, call Next")
+)
 
-// Values yields the group's values.
+// Values yields the values that Next has not taken.
 func (g Group[K, V]) Values() iter.Seq2[V, error] {
 	return func(yield func(V, error) bool) {
-		for {
-			r, ok, err := g.next(false)
-			if !ok && err == nil || !yield(r.Value, err) || err != nil {
+		for g.beginLoop(); ; {
+			r, err := g.next(false)
+			if fault.IsEnd(err) || !yield(r.Value, err) || err != nil {
 				return
 			}
 		}
 	}
 }
 
-// Records yields the group's values with their whole keys, which differ under Dependency.GroupFields.
+// Records is Values with the whole keys, which differ under Dependency.GroupFields.
 func (g Group[K, V]) Records() iter.Seq2[Record[K, V], error] {
 	return func(yield func(Record[K, V], error) bool) {
-		for {
-			r, ok, err := g.next(true)
-			if !ok && err == nil || !yield(r, err) || err != nil {
+		for g.beginLoop(); ; {
+			r, err := g.next(true)
+			if fault.IsEnd(err) || !yield(r, err) || err != nil {
 				return
 			}
 		}
 	}
 }
 
-func (g Group[K, V]) next(withKey bool) (r Record[K, V], ok bool, err error) {
+// Next returns the group's next record, and io.EOF after its last. It may be called before, within and after a loop.
+func (g Group[K, V]) Next() (key K, value V, err error) {
+	r, err := g.next(true)
+	return r.Key, r.Value, err
+}
+
+func (g Group[K, V]) beginLoop() {
+	s := g.groups
+	if s == nil || s.serial != g.serial {
+		return
+	}
+	if s.looped == g.serial {
+		s.fail(errSecondLoop)
+	}
+	s.looped = g.serial
+}
+
+func (g Group[K, V]) next(withKey bool) (r Record[K, V], err error) {
 	s := g.groups
 	switch {
 	case s == nil:
-		return r, false, nil
+		return r, io.EOF
 	case s.serial != g.serial:
-		return r, false, errGroupClosed
+		return r, errGroupClosed
 	case !s.inGroup():
-		return r, false, record.Ended(s.err)
+		return r, cmp.Or(s.err, io.EOF)
 	}
 	s.taken = true
 	if withKey {
 		if r.Key, err = s.decodeKey(); err != nil {
-			return r, false, err
+			return r, err
 		}
 	}
 	if r.Value, err = s.reader.value.decode(s.value); err != nil {
 		s.err = s.reader.undecodable("value", err)
-		return r, false, s.err
 	}
-	return r, true, nil
+	return r, s.err
 }
 
 // groups cuts a sorted reader's records into groups.
@@ -81,7 +105,8 @@ type groups[K, V any] struct {
 	err        error
 	group      []byte // what the current group's keys share
 	first      K      // the current group's first key
-	serial     uint64
+	serial     uint64 // of the current group, from 1
+	looped     uint64 // the serial of the last group that a loop began on
 }
 
 func (h *reduceSide[K, V]) openGroups(ctx context.Context, statuses []MapStatus, from, to int, compare func(a, b K) int) (*groups[K, V], error) {
@@ -120,6 +145,13 @@ func (s *groups[K, V]) decodeKey() (K, error) {
 		s.err = s.reader.undecodable("key", err)
 	}
 	return key, s.err
+}
+
+// fail fails the read, even if its reader has reached the end.
+func (s *groups[K, V]) fail(err error) {
+	if s.err = s.reader.fail(err); fault.IsEnd(s.err) {
+		s.err = annotate(s.reader.shuffle.id, err)
+	}
 }
 
 func (s *groups[K, V]) current() Group[K, V] { return Group[K, V]{s, s.serial} }

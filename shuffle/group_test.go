@@ -46,14 +46,19 @@ func TestGroupMayBeReadWholeInPartOrNotAtAll(t *testing.T) {
 		case "b":
 			key += valuesOf(t, group, 1)
 		case "c":
-			key += valuesOf(t, group, 1) + "," + valuesOf(t, group, 9) + "," + valuesOf(t, group, 9)
+			_, first, _ := group.Next()
+			key += first + "," + valuesOf(t, group, 1) + ","
+			lastKey, last, _ := group.Next()
+			key += lastKey + last
+			_, _, err := group.Next()
+			assert.Equal(t, io.EOF, err)
 		default:
 			key += valuesOf(t, group, 9)
 		}
 		got = append(got, key)
 		return nil
 	}))
-	assert.Equal(t, []string{"a", "b1", "c1,23,", "d123", "e1"}, got)
+	assert.Equal(t, []string{"a", "b1", "c1,2,c3", "d123", "e1"}, got)
 }
 
 func TestGroupKeptPastItsCallbackGivesAnErrorAndNoOtherKeysValues(t *testing.T) {
@@ -150,4 +155,38 @@ func TestGroupFieldsMustBeFieldsOfTheKey(t *testing.T) {
 	d.GroupFields = 3
 	_, err := shuffle.Register(newManager(t, shuffle.Config{}), d)
 	assert.ErrorContains(t, err, "GroupFields")
+}
+
+func TestSecondLoopOverAGroupFailsTheReadAndPointsToTheJoin(t *testing.T) {
+	type group = shuffle.Group[string, string]
+	m, d := newManager(t, shuffle.Config{}), pairs(1)
+	left := register(t, m, d)
+	d.ID++
+	right := register(t, m, d)
+	lefts, rights := writeMaps(t, left, spelled("a1 a2 k1 k2 k3")), writeMaps(t, right, spelled("k4 k5"))
+	var visited []string
+	err := shuffle.CoGroup(t.Context(), left.Side(lefts), right.Side(rights), 0, 1, func(key string, l, r group) error {
+		visited = append(visited, key)
+		for range l.Values() {
+			for range r.Values() { // which ignores the error
+			}
+		}
+		return nil
+	})
+	assert.ErrorContains(t, err, "to join two groups")
+	assert.Equal(t, []string{"a", "k"}, visited, "an empty group may be looped over again")
+
+	for _, failAt := range []string{"a", "k"} {
+		for _, firstLoop := range []int{1, 9} {
+			err := left.ReadGroups(t.Context(), lefts, 0, 1, func(key string, g group) error {
+				if valuesOf(t, g, firstLoop); key == failAt {
+					for _, err := range g.Records() {
+						assert.ErrorContains(t, err, "second loop")
+					}
+				}
+				return nil
+			})
+			assert.ErrorContains(t, err, "second loop")
+		}
+	}
 }

@@ -2,6 +2,7 @@ package shuffle_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
@@ -114,6 +115,14 @@ func writeMap[K, V any](t testing.TB, h writable[K, V], mapID int, records []shu
 	status, err := openWriter(t, h, mapID, records).Commit()
 	require.NoError(t, err)
 	return status
+}
+
+// takingWinner is a scheduler's view of Commit, if it speculates on map tasks that are not deterministic.
+func takingWinner(status shuffle.MapStatus, err error) (shuffle.MapStatus, error) {
+	if errors.Is(err, shuffle.ErrChanged) {
+		return status, nil
+	}
+	return status, err
 }
 
 // writeMaps commits one map task for each input, with IDs from 0.

@@ -51,7 +51,7 @@ func TestManagersThatShareAJobReadEachOthersOutput(t *testing.T) {
 	c := jobConfig(t)
 	one, two := register(t, newManager(t, c), pairs(1)), register(t, newManager(t, c), pairs(1))
 	statuses := []shuffle.MapStatus{writeMap(t, one, 0, spelled("a1")), writeMap(t, two, 1, spelled("b1"))}
-	assert.Equal(t, statuses[0], writeMap(t, two, 0, spelled("a2")))
+	assert.Equal(t, statuses[0], writeMap(t, two, 0, spelled("a1")))
 	assert.Equal(t, spelled("a1 b1"), readAll(t, one, statuses...))
 	assert.Equal(t, spelled("a1 b1"), readAll(t, two, statuses...))
 

@@ -3,6 +3,7 @@ package shuffle
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"sync"
 
@@ -26,6 +27,7 @@ type Manager struct {
 	mu       sync.Mutex
 	closed   bool
 	shuffles map[int]*shuffle
+	uses     useCounts // in a job, how often each ID has been removed
 	counters Counters
 }
 
@@ -92,8 +94,22 @@ func (m *Manager) Close() error {
 		if err = m.area.Close(); err != nil {
 			err = fmt.Errorf("shuffle: %w", err)
 		}
+		m.removeEmptyJob()
 	})
 	return err
+}
+
+// removeEmptyJob removes a job's directories unless something is left in the first, as each shuffle's schema is.
+// Readers need all of them, even the empty ones, for as long as there is any output.
+func (m *Manager) removeEmptyJob() {
+	if m.config.Job == "" {
+		return
+	}
+	for _, dir := range m.config.Dirs {
+		if err := m.disk.FS.RemoveDir(filepath.Join(dir, m.config.Job)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return
+		}
+	}
 }
 
 func (m *Manager) add(s *shuffle) error {
@@ -106,13 +122,18 @@ func (m *Manager) add(s *shuffle) error {
 		return errors.New("that ID is in use")
 	}
 	m.shuffles[s.id] = s
+	s.schema.Use = m.uses.of(s.id)
 	return nil
 }
 
-func (m *Manager) forget(s *shuffle) {
+// forget frees a shuffle's ID. If the shuffle was used, the next one with that ID is another use of it.
+func (m *Manager) forget(s *shuffle, used bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.shuffles, s.id)
+	if used && m.config.Job != "" && !s.readOnly() {
+		m.uses.add(s.id)
+	}
 }
 
 // Stats is a snapshot of a manager.

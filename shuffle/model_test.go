@@ -161,8 +161,13 @@ func (m *model[K]) stored(input []modelRecord[K]) int64 {
 
 func (m *model[K]) check(t *testing.T, rng *rand.Rand) {
 	var digests [2][]uint64
+	var first tuning
 	for i := range digests {
 		tuning := drawTuning(rng, m.Records)
+		if i == 0 {
+			first = tuning
+		}
+		tuning.TypedPartitioner = first.TypedPartitioner // digests compare attempts at one dependency
 		t.Logf("%+v", tuning)
 		for id, status := range m.run(t, rng, tuning) {
 			assert.Equal(t, m.stored(m.inputs[id]), status.Records, "records of map %d", id)

@@ -48,7 +48,7 @@ func (h *reduceSide[K, V]) ReadPart(ctx context.Context, statuses []MapStatus, p
 	}
 	if err == nil && (part.FromMap != 0 || part.ToMap != 0) {
 		err = h.splittable()
-		statuses = slices.DeleteFunc(slices.Clone(statuses), func(s MapStatus) bool { return s.Map < part.FromMap || part.ToMap != 0 && s.Map >= part.ToMap })
+		statuses = slices.DeleteFunc(statuses, func(s MapStatus) bool { return s.Map < part.FromMap || part.ToMap != 0 && s.Map >= part.ToMap })
 	}
 	if err != nil {
 		return annotate(h.s.id, err)
@@ -70,6 +70,9 @@ func (s *shuffle) plan(statuses []MapStatus, target int64, split bool) ([]Part, 
 	}
 	sizes := make([]int64, s.schema.Partitions)
 	for _, status := range statuses {
+		if status.Bytes > 0 && status.Sizes.entries() == 0 {
+			return nil, fmt.Errorf("the status of map %d has no Sizes to plan by", status.Map)
+		}
 		for partition, size := range status.Sizes.All() {
 			if partition >= len(sizes) {
 				return nil, fmt.Errorf("the status of map %d has a size for partition %d, of %d", status.Map, partition, len(sizes))

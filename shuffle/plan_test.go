@@ -139,3 +139,15 @@ func TestPlanningRefusesNonsense(t *testing.T) {
 	_, err = h.Plan(statuses, 1)
 	assert.ErrorContains(t, err, "a size for partition 2")
 }
+
+func TestPlanRefusesStatusesWithoutSizes(t *testing.T) {
+	h := register(t, newManager(t, shuffle.Config{}), pairs(4))
+	statuses := writeMaps(t, h, nil, numbered("v", 100, 100))
+	_, err := h.Plan(statuses, 1)
+	require.NoError(t, err, "an empty output needs none")
+	statuses[1].Sizes = nil
+	_, err = h.Plan(statuses, 1)
+	assert.ErrorContains(t, err, "map 1 has no Sizes")
+	_, err = h.PlanSplit(statuses, 1)
+	assert.ErrorContains(t, err, "map 1 has no Sizes")
+}

@@ -22,7 +22,7 @@ func TestAttemptsThatCommitAtOnceAllGetTheOneWinnersStatus(t *testing.T) {
 		for id := range maps {
 			statuses := make([]shuffle.MapStatus, attempts)
 			require.NoError(t, fork.Join(attempts, func(i int) (err error) {
-				statuses[i], err = attemptMap(t.Context(), r.stringHandle, id, numbered(fmt.Sprint(i), 10, 10))
+				statuses[i], err = takingWinner(attemptMap(t.Context(), r.stringHandle, id, numbered(fmt.Sprint(i), 10, 10)))
 				return err
 			}))
 			for _, status := range statuses {
@@ -119,7 +119,7 @@ func TestKernelCopyIsCheckedForLengthAndPosition(t *testing.T) {
 	assert.NoError(t, err)
 	assert.Equal(t, merge.KernelCopy, strategy)
 
-	for _, quirk := range []faultfs.Quirk{faultfs.Stalled, faultfs.Misplaced, faultfs.Boastful} {
+	for _, quirk := range []faultfs.Quirk{faultfs.Misplaced, faultfs.Boastful} {
 		_, err := commit(func(disk *faultfs.FS) { disk.SetQuirk(quirk) })
 		assert.Error(t, err, "quirk %d", quirk)
 	}

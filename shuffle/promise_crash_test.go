@@ -225,7 +225,7 @@ var rivalChild = newChildProgram("rival", func(args []string) error {
 	return inChildManager(shuffle.Config{Dirs: args[:1], Job: "job"}, pairs(3), func(h *stringHandle) error {
 		fmt.Println("ready")
 		for id, input := 0, bufio.NewScanner(os.Stdin); input.Scan(); id++ {
-			status, err := attemptMap(context.Background(), h, id, numbered(args[1], 10, 10))
+			status, err := takingWinner(attemptMap(context.Background(), h, id, numbered(args[1], 10, 10)))
 			if err == nil {
 				err = json.NewEncoder(os.Stdout).Encode(status)
 			}

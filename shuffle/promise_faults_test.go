@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -113,9 +114,13 @@ func TestFaultAtEveryStepOfAManagersLifeIsReportedAndSweptUp(t *testing.T) {
 			t.Run(cmp.Or(job, "private")+"/"+m.name, func(t *testing.T) {
 				everyStep(t, m, func(t *testing.T, x *trial) {
 					disk, config := faultfs.New(rigRoot), shuffle.Config{Job: job}
-					err := x.suffer(disk, func(ctx context.Context) error { return liveAndClose(ctx, disk, config) })
-					// Sweeping, and syncing what lies above the manager's directories, may well be denied.
-					if x.op.Kind != faultfs.ReadDir && (x.op.Kind != faultfs.SyncDir || len(x.op.Path) > len(rigRoot)) {
+					lived := false
+					err := x.suffer(disk, func(ctx context.Context) error {
+						return liveAndClose(ctx, disk, config, func() { lived = !x.struck })
+					})
+					// Sweeping, tidying an empty job, and syncing what lies above the manager's directories, may well be denied.
+					tidying := lived && strings.HasSuffix(x.op.Path, "commit.lock")
+					if !tidying && x.op.Kind != faultfs.ReadDir && (x.op.Kind != faultfs.SyncDir || len(x.op.Path) > len(rigRoot)) {
 						x.requireReported(t, err)
 					}
 					require.Zero(t, disk.OpenFiles())
@@ -123,7 +128,7 @@ func TestFaultAtEveryStepOfAManagersLifeIsReportedAndSweptUp(t *testing.T) {
 					next := rigOn(t, disk, config, pairs(2))
 					require.NoError(t, next.Remove())
 					next.close()
-					require.Equal(t, next.filesNamed("commit.lock"), next.filesNamed(""))
+					require.Empty(t, next.filesNamed(""))
 				})
 			})
 		}
@@ -131,12 +136,15 @@ func TestFaultAtEveryStepOfAManagersLifeIsReportedAndSweptUp(t *testing.T) {
 }
 
 // liveAndClose makes each call on a manager that touches the disk, and returns the first error.
-func liveAndClose(ctx context.Context, disk *faultfs.FS, c shuffle.Config) (err error) {
+func liveAndClose(ctx context.Context, disk *faultfs.FS, c shuffle.Config, beforeClose func()) (err error) {
 	m, err := managerOn(disk, c)
 	if err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(err, m.Close()) }()
+	defer func() {
+		beforeClose()
+		err = cmp.Or(err, m.Close())
+	}()
 	h, err := shuffle.Register(m, pairs(2))
 	if err != nil {
 		return err

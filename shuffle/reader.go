@@ -60,7 +60,7 @@ func (h *reduceSide[K, V]) ReadRaw(ctx context.Context, statuses []MapStatus, fr
 	}
 }
 
-// Open returns a reader of what Read would give. It must be closed, and the statuses must not change until then.
+// Open returns a reader of what Read would give. It must be closed.
 func (h *reduceSide[K, V]) Open(ctx context.Context, statuses []MapStatus, from, to int) (*Reader[K, V], error) {
 	statuses, err := h.s.checkStatuses(statuses)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -234,4 +235,45 @@ func TestRangePartitionsReadInOrderAreSortedAndBalanced(t *testing.T) {
 			assertSameSequence(t, sortedByKey(slices.Concat(inputs...)), got)
 		})
 	}
+}
+
+// pullToTheEnd returns the error that ends a pull loop.
+func pullToTheEnd(t *testing.T, h *stringHandle, statuses []shuffle.MapStatus) error {
+	t.Helper()
+	r, err := h.Open(t.Context(), statuses, 0, h.Partitions())
+	require.NoError(t, err)
+	defer r.Close()
+	for err == nil {
+		_, _, err = r.Next()
+	}
+	return err
+}
+
+func TestDecodersEOFIsNotTheEnd(t *testing.T) {
+	ending := codec.Funcs("ending", codec.String.Append, func([]byte) (string, error) { return "", io.EOF }).DeclareOrdered()
+	for name, change := range map[string]func(*stringDependency){
+		"key":      func(d *stringDependency) { d.Key = ending },
+		"value":    func(d *stringDependency) { d.Value = ending },
+		"sorted":   func(d *stringDependency) { d.Value, d.Sorted = ending, true },
+		"compared": func(d *stringDependency) { d.Key, d.Compare = ending, strings.Compare },
+	} {
+		d := pairs(1)
+		change(&d)
+		h := register(t, newManager(t, shuffle.Config{}), d)
+		err := pullToTheEnd(t, h, writeMaps(t, h, spelled("a1 b2")))
+		assert.ErrorContains(t, err, "decoding", name)
+		assert.NotErrorIs(t, err, io.EOF, name)
+	}
+}
+
+func TestStatusesMayChangeWhileAReaderIsOpen(t *testing.T) {
+	h := register(t, newManager(t, shuffle.Config{}), pairs(1))
+	statuses := writeMaps(t, h, spelled("a1"), spelled("b2"))
+	r, err := h.Open(t.Context(), statuses, 0, 1)
+	require.NoError(t, err)
+	defer r.Close()
+	statuses[0] = statuses[1]
+	key, _, err := r.Next()
+	require.NoError(t, err)
+	assert.Equal(t, "a", key)
 }

@@ -123,7 +123,7 @@ func register[K, V, S any](m *Manager, d *Dependency[K, V], stored codec.Seriali
 	if combined && s.format.Layout == record.Sized {
 		return nil, nil, fmt.Errorf("format %s has no values to combine", d.Format.Name)
 	}
-	s.fingerprint = fingerprint(s.schema)
+	s.fingerprints = [2]string{fingerprint(s.schema.InVersion(1)), fingerprint(s.schema)}
 	s.schema.KeyID = m.keyID
 	s.kind, s.reason = chooseWriter(combined, stored.Relocatable(), s.schema.Partitions, m.config.BypassThreshold)
 	return s, &keys, s.attach(d.ReadFrom)
@@ -138,11 +138,10 @@ func fingerprint(s index.Schema) string {
 func (s *shuffle) attach(readFrom []string) error {
 	m := s.manager
 	if len(readFrom) > 0 {
-		dirs, err := m.disk.Existing(readFrom)
-		if err != nil {
+		var err error
+		if s.store, err = index.NewReadOnlyStore(m.disk, readFrom, m.cacheBytes); err != nil {
 			return fmt.Errorf("Dependency.ReadFrom: %w", err)
 		}
-		s.store = index.NewStore(m.disk, dirs, true, m.cacheBytes)
 	}
 	if err := m.add(s); err != nil || s.readOnly() {
 		return err
@@ -150,7 +149,7 @@ func (s *shuffle) attach(readFrom []string) error {
 	files := m.area.NewScope()
 	err := m.store.Declare(context.Background(), files, s.id, s.schema)
 	if err = errors.Join(err, files.Close()); err != nil {
-		m.forget(s)
+		m.forget(s, false)
 		return fmt.Errorf("job %q: %w", m.config.Job, err)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package shuffle_test
 
 import (
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -147,4 +148,9 @@ func outputNames(t *testing.T, dirs ...string) (names []string) {
 	}
 	slices.Sort(names)
 	return names
+}
+
+func TestMoreMapsThanAReadCouldListAreRefused(t *testing.T) {
+	_, err := shuffle.Register(newManager(t, shuffle.Config{}), withMaps(math.MaxInt, pairs(1)))
+	assert.ErrorContains(t, err, "at most 16777216")
 }

@@ -22,7 +22,8 @@ type Tasks[K, V any] struct {
 	Parallelism int
 }
 
-func (t *Tasks[K, V]) check(s *shuffle) error {
+// start checks the tasks, and claims the shuffle's map stage for them.
+func (t *Tasks[K, V]) start(s *shuffle) error {
 	switch {
 	case t.Map == nil:
 		return errors.New("Tasks.Map is not set")
@@ -30,9 +31,16 @@ func (t *Tasks[K, V]) check(s *shuffle) error {
 		return errors.New("Dependency.Maps is not set, so there is no telling how many map tasks to run")
 	case t.Parallelism < 0:
 		return fmt.Errorf("Tasks.Parallelism is negative: %d", t.Parallelism)
+	case s.stopped() != nil:
+		return s.stopped()
+	case s.mapsRan.Swap(true):
+		return errMapsRan
 	}
 	return nil
 }
+
+var errMapsRan = errors.New("RunMaps has run on this handle, whose outputs would stand for the new ones: " +
+	"use the statuses that it returned, or Remove the shuffle and Register it again")
 
 // Run runs the map tasks and then the reduce tasks, each stage in order of its numbers, and removes the shuffle.
 // The first error cancels the other tasks, and a task's panic surfaces in the caller.
@@ -43,17 +51,17 @@ func (h *mapSide[K, V]) Run(ctx context.Context, tasks Tasks[K, V]) (err error) 
 	if tasks.Reduce == nil {
 		return annotate(s.id, errors.New("Tasks.Reduce is not set"))
 	}
-	if err := tasks.check(s); err != nil {
+	if err := tasks.start(s); err != nil {
 		return annotate(s.id, err)
 	}
 	defer func() {
 		if done || s.manager.config.Job == "" {
 			err = cmp.Or(err, s.Remove())
-		} else if failed, ok := errors.AsType[*FetchError](err); ok && failed.Status.Shuffle == s.id && errors.Is(err, ErrCorrupt) {
-			err = errors.Join(err, s.Discard(failed.Status))
+		} else {
+			err = s.keepSound(err)
 		}
 	}()
-	statuses, err := h.RunMaps(ctx, tasks)
+	statuses, err := h.runMaps(ctx, tasks)
 	if err != nil {
 		return err
 	}
@@ -64,13 +72,32 @@ func (h *mapSide[K, V]) Run(ctx context.Context, tasks Tasks[K, V]) (err error) 
 	return err
 }
 
+// keepSound readies a job's shuffle for another run, after one that failed with err.
+func (s *shuffle) keepSound(err error) error {
+	s.mapsRan.Store(false)
+	if failed, ok := errors.AsType[*FetchError](err); ok && failed.Status.Shuffle == s.id && errors.Is(err, ErrCorrupt) {
+		return errors.Join(err, s.Discard(failed.Status))
+	}
+	return err
+}
+
 // RunMaps is the first stage of Run alone, as the second side of a join needs it.
 // It skips tasks that have an output, and leaves the outputs for the caller to read and Remove.
-func (h *mapSide[K, V]) RunMaps(ctx context.Context, tasks Tasks[K, V]) ([]MapStatus, error) {
-	s := h.s
-	if err := tasks.check(s); err != nil {
-		return nil, annotate(s.id, err)
+// Once it has succeeded, neither it nor Run can be called again, unless an output is discarded first.
+func (h *mapSide[K, V]) RunMaps(ctx context.Context, tasks Tasks[K, V]) (statuses []MapStatus, _ error) {
+	if err := tasks.start(h.s); err != nil {
+		return nil, annotate(h.s.id, err)
 	}
+	defer func() {
+		if statuses == nil { // by an error or a panic
+			h.s.mapsRan.Store(false)
+		}
+	}()
+	return h.runMaps(ctx, tasks)
+}
+
+func (h *mapSide[K, V]) runMaps(ctx context.Context, tasks Tasks[K, V]) ([]MapStatus, error) {
+	s := h.s
 	statuses := make([]MapStatus, s.maps)
 	err := runStage(ctx, len(statuses), tasks.Parallelism, func(ctx context.Context, id int) (err error) {
 		if statuses[id], err = s.Find(id); !index.Unsound(err) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sortshuffle/sortshuffle/index"
 	"github.com/sortshuffle/sortshuffle/internal/block"
@@ -13,20 +14,22 @@ import (
 
 // A shuffle is the part of a handle that does not depend on its types.
 type shuffle struct {
-	manager     *Manager
-	store       *index.Store
-	id, maps    int
-	schema      index.Schema
-	fingerprint string
-	format      block.Format
-	foreign     *Format
-	sorted      bool
-	kind        WriterKind
-	reason      string
+	manager      *Manager
+	store        *index.Store
+	id, maps     int
+	schema       index.Schema
+	fingerprints [2]string // in format version 1, and since
+	format       block.Format
+	foreign      *Format
+	sorted       bool
+	kind         WriterKind
+	reason       string
 
 	mu    sync.Mutex
 	err   error // once stopped
 	tasks map[*task]struct{}
+
+	mapsRan atomic.Bool // RunMaps is under way or has succeeded, and no output was discarded since
 
 	removing sync.Mutex
 	removed  bool
@@ -53,6 +56,7 @@ func (s *shuffle) Kind() WriterKind { return s.kind }
 func (s *shuffle) Reason() string { return s.reason }
 
 // Find returns the status of a map task's committed output, such as one that an earlier process left in the Job.
+// Where a program removes a shuffle and registers its ID again, each use of the ID finds only that same use's outputs.
 // Its error is ErrMissing or ErrCorrupt if the task has to run. It checks the index, and reads check the data.
 func (s *shuffle) Find(mapID int) (MapStatus, error) {
 	if err := cmp.Or(s.stopped(), s.checkMapID(mapID)); err != nil {
@@ -76,6 +80,7 @@ func (s *shuffle) Discard(status MapStatus) error {
 	if s.foreign != nil && s.foreign.Checksum != nil {
 		others = append(others, s.foreign.Checksum.Suffix)
 	}
+	s.mapsRan.Store(false)
 	return annotate(s.id, s.store.Discard(context.Background(), status.Ref(), others...))
 }
 
@@ -94,7 +99,7 @@ func (s *shuffle) Remove() error {
 		}
 	}
 	s.removed = true
-	s.manager.forget(s)
+	s.manager.forget(s, true)
 	return nil
 }
 

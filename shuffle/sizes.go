@@ -23,13 +23,30 @@ const (
 
 // Of returns the size of one partition.
 func (s Sizes) Of(partition int) int64 {
-	n := s.entries()
-	i := sort.Search(n, func(i int) bool { return s.partition(i) >= partition })
-	if i == n || s.partition(i) != partition {
+	i := s.search(partition)
+	if i == s.entries() || s.partition(i) != partition {
 		return 0
 	}
 	return s.size(i)
 }
+
+// search returns the first entry from a partition on.
+func (s Sizes) search(partition int) int {
+	return sort.Search(s.entries(), func(i int) bool { return s.partition(i) >= partition })
+}
+
+// first returns the first partition of a range that is not empty.
+func (s Sizes) first(from, to int) (partition int, found bool) {
+	for i := s.search(from); i < s.entries() && s.partition(i) < to; i++ {
+		if s.code(i) != 0 {
+			return s.partition(i), true
+		}
+	}
+	return 0, false
+}
+
+// leastOf returns a bound below the true size that an estimate stands for.
+func leastOf(estimate int64) int64 { return estimate - estimate/8 - 1 }
 
 // All yields the partitions that are not empty, in order, with their sizes.
 func (s Sizes) All() iter.Seq2[int, int64] {

@@ -24,7 +24,7 @@ type Request struct {
 // Segments is the answer to a Request, read as an archive is: each segment that is not empty,
 // by output and then by partition. It is for one goroutine.
 //
-// The reader verifies the bytes. That no segment is left out is the Source's to ensure.
+// The reader verifies the bytes, and that no segment is left out or cut short, as far as the statuses' Sizes and Bytes show.
 // An error that is one output's should be a *FetchError.
 type Segments interface {
 	// Next moves on, once the current segment has been read. It returns io.EOF after the last.

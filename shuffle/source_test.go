@@ -2,8 +2,11 @@ package shuffle_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"io"
+	"net"
 	"testing"
 	"testing/iotest"
 
@@ -18,6 +21,8 @@ import (
 type storeSource struct {
 	store    *index.Store
 	alter    func([]shuffle.Segment)
+	omit     func(shuffle.Segment) bool
+	end      error // in place of io.EOF
 	requests []shuffle.Request
 	open     int
 }
@@ -35,7 +40,11 @@ func (s *storeSource) Fetch(_ context.Context, request shuffle.Request) (shuffle
 			if segment.Partition < request.From || segment.Partition >= request.To {
 				return nil
 			}
-			segments = append(segments, shuffle.Segment{Output: i, Partition: segment.Partition, Length: segment.Length})
+			next := shuffle.Segment{Output: i, Partition: segment.Partition, Length: segment.Length}
+			if s.omit != nil && s.omit(next) {
+				return nil
+			}
+			segments = append(segments, next)
 			stored = append(stored, make([]byte, segment.Length)...)
 			return output.Data.ReadFull(stored[len(stored)-int(segment.Length):], segment.Offset)
 		})
@@ -57,7 +66,7 @@ type heldSegments struct {
 
 func (h *heldSegments) Next() (next shuffle.Segment, err error) {
 	if len(h.left) == 0 {
-		return next, io.EOF
+		return next, cmp.Or(h.source.end, io.EOF)
 	}
 	next, h.left = h.left[0], h.left[1:]
 	return next, nil
@@ -131,4 +140,36 @@ func TestSourceThatAnswersAmissFailsTheRead(t *testing.T) {
 		assert.Error(t, err, name)
 		assert.NotErrorIs(t, err, io.EOF, name)
 	}
+}
+
+func TestSourceThatLeavesOutWhatAStatusShowsFailsTheRead(t *testing.T) {
+	for name, omit := range map[string]func(shuffle.Segment) bool{
+		"everything":        func(shuffle.Segment) bool { return true },
+		"the first output":  func(s shuffle.Segment) bool { return s.Output == 0 },
+		"the last output":   func(s shuffle.Segment) bool { return s.Output == 1 },
+		"a middle segment":  func(s shuffle.Segment) bool { return s.Output == 0 && s.Partition == 1 },
+		"an output's final": func(s shuffle.Segment) bool { return s.Partition == 2 },
+	} {
+		h, source, statuses := twoPlaces(t, false)
+		source.omit = omit
+		_, err := tryRead(t.Context(), h, statuses, 1, 3)
+		assert.ErrorIs(t, err, shuffle.ErrMissing, name)
+
+		for i := range statuses {
+			statuses[i].Sizes = nil
+		}
+		_, err = tryRead(t.Context(), h, statuses, 0, 3)
+		assert.ErrorIs(t, err, shuffle.ErrMissing, "%s, where only Bytes show it", name)
+	}
+}
+
+func TestSourcesErrorThatWrapsEOFIsNotTheEnd(t *testing.T) {
+	h, source, statuses := twoPlaces(t, false)
+	source.end = &net.OpError{Op: "read", Err: io.EOF}
+	err := pullToTheEnd(t, h, statuses)
+	assert.NotErrorIs(t, err, io.EOF)
+	assert.ErrorIs(t, err, source.end)
+	_, kept := errors.AsType[*net.OpError](err)
+	assert.True(t, kept)
+	assert.NotErrorIs(t, &shuffle.FetchError{Err: source.end}, io.EOF)
 }

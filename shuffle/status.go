@@ -22,7 +22,10 @@ type MapStatus struct {
 	// Plain says that the output has a Format's plain index. Find can then tell only Bytes of the totals.
 	Plain bool `json:"plain,omitempty"`
 
-	// Totals are exact. They count records after any map-side combining.
+	// Version is the format version that the output was written in. It is zero for version 1.
+	Version uint8 `json:"version,omitempty"`
+
+	// Totals are exact. Records are counted after any map-side combining, and digested before it.
 	index.Totals
 	// Sizes are for planning. Reads do not need them.
 	Sizes Sizes `json:"sizes,omitempty"`
@@ -33,11 +36,30 @@ func (s *MapStatus) Ref() index.Ref {
 	return index.Ref{ID: index.ID{Shuffle: s.Shuffle, Map: s.Map}, Attempt: s.Attempt, Plain: s.Plain}
 }
 
+// Differs reports whether two statuses of a map task show that its attempts wrote different records.
+// Digests of different format versions show nothing, and nor does a status from Find that is Plain.
+func (s *MapStatus) Differs(other MapStatus) bool {
+	if !s.counted() || !other.counted() {
+		return false
+	}
+	return s.Records != other.Records || s.Version == other.Version && s.Digest != other.Digest
+}
+
+func (s *MapStatus) counted() bool { return s.Records > 0 || s.Bytes == 0 }
+
 func (s *shuffle) status(info *index.Info, sizes Sizes) MapStatus {
 	return MapStatus{
-		Shuffle: s.id, Map: info.Map, Attempt: info.Attempt, Plain: info.Plain, Totals: info.Totals, Sizes: sizes,
-		Location: s.manager.config.Location, Fingerprint: s.fingerprint, KeyID: s.schema.KeyID,
+		Shuffle: s.id, Map: info.Map, Attempt: info.Attempt, Plain: info.Plain, Version: info.Version, Totals: info.Totals, Sizes: sizes,
+		Location: s.manager.config.Location, Fingerprint: s.fingerprint(info.Version), KeyID: s.schema.KeyID,
 	}
+}
+
+// fingerprint returns what the statuses of a format version say of the shuffle's schema.
+func (s *shuffle) fingerprint(version uint8) string {
+	if version < 2 {
+		return s.fingerprints[0]
+	}
+	return s.fingerprints[1]
 }
 
 func (s *shuffle) statusOf(o *index.Output) (MapStatus, error) {
@@ -70,14 +92,16 @@ func (s *shuffle) checkStatus(status *MapStatus) error {
 		return fmt.Errorf("the status of map %d is from shuffle %d", status.Map, status.Shuffle)
 	case status.KeyID != s.schema.KeyID:
 		return fmt.Errorf("output of map %d: %w", status.Map, ErrKey)
-	case status.Fingerprint != s.fingerprint || status.Plain != (s.foreign != nil):
+	case status.Fingerprint != s.fingerprint(status.Version) || status.Plain != (s.foreign != nil):
 		return fmt.Errorf("map %d was written with another partitioner, serializer, compression or combine", status.Map)
 	}
 	return s.checkMapID(status.Map)
 }
 
-// checkStatuses returns the statuses in map ID order, if they are fit to be read together.
+// checkStatuses returns a copy of the statuses in map ID order, if they are fit to be read together.
+// The caller's slice may be shared with other tasks, or change while a Reader is open.
 func (s *shuffle) checkStatuses(statuses []MapStatus) ([]MapStatus, error) {
+	statuses = slices.Clone(statuses)
 	rising := true
 	for i := range statuses {
 		if err := s.checkStatus(&statuses[i]); err != nil {
@@ -86,7 +110,7 @@ func (s *shuffle) checkStatuses(statuses []MapStatus) ([]MapStatus, error) {
 		rising = rising && (i == 0 || statuses[i-1].Map < statuses[i].Map)
 	}
 	if !rising {
-		statuses = slices.SortedFunc(slices.Values(statuses), func(a, b MapStatus) int { return cmp.Compare(a.Map, b.Map) })
+		slices.SortFunc(statuses, func(a, b MapStatus) int { return cmp.Compare(a.Map, b.Map) })
 		for i := 1; i < len(statuses); i++ {
 			if statuses[i-1].Map == statuses[i].Map {
 				return nil, fmt.Errorf("the status of map %d is repeated", statuses[i].Map)

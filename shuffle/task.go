@@ -16,10 +16,10 @@ type task struct {
 	shuffle *shuffle
 	event   Event
 	cancel  context.CancelCauseFunc
-	release func()      // what else to close at the end, if set
-	stopped atomic.Bool // by another goroutine
-	busy    bool        // inside a call, so that the next one knows of a panic; and for good after the end
-	err     error       // once ended
+	release func()                // what else to close at the end, if set
+	stopped atomic.Pointer[error] // why, if another goroutine has stopped the task
+	busy    bool                  // inside a call, so that the next one knows of a panic; and for good after the end
+	err     error                 // once ended
 }
 
 const (
@@ -50,7 +50,7 @@ func (t *task) begin(ctx context.Context, s *shuffle, buffers bool) error {
 }
 
 // due reports whether a call for one record must poll before it sets busy.
-func (t *task) due() bool { return t.busy || t.event.Records%pollEvery == 0 || t.stopped.Load() }
+func (t *task) due() bool { return t.busy || t.event.Records%pollEvery == 0 || t.stopped.Load() != nil }
 
 // poll returns the error that the task has ended with, or must end with now.
 func (t *task) poll() error {
@@ -83,15 +83,15 @@ func (t *task) fail(err error) error {
 	if t.err != nil {
 		return t.err
 	}
-	if t.stopped.Load() {
-		err = context.Cause(t.env.Ctx)
+	if cause := t.stopped.Load(); cause != nil {
+		err = *cause
 	} else if t.env.Ctx.Err() != nil && !errors.Is(err, t.env.Ctx.Err()) {
 		err = fmt.Errorf("%w: %w", t.env.Ctx.Err(), err)
 	}
 	if !t.event.Reduce {
 		err = fmt.Errorf("map %d: %w", t.event.Map, err)
 	}
-	t.event.Err = annotate(t.shuffle.id, err)
+	t.event.Err = annotate(t.shuffle.id, fault.NotEnd(err))
 	t.end(EventFailure, t.event.Err)
 	return t.err
 }
@@ -134,8 +134,8 @@ func (t *task) end(kind EventKind, sticks error) {
 
 // stop frees the task's share and files from another goroutine. Its own goroutine ends it at its next call.
 func (t *task) stop(cause error) {
+	t.stopped.Store(&cause) // first, so that whoever sees the cancellation finds its cause
 	t.cancel(cause)
-	t.stopped.Store(true)
 	t.env.Memory.Revoke()
 	t.closeFiles()
 }

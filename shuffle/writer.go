@@ -30,7 +30,7 @@ type Writer[K, V any] struct {
 
 // NewWriter starts an attempt at a map task, which works until ctx ends. Defer its Abort.
 func (h *mapSide[K, V]) NewWriter(ctx context.Context, mapID int) (*Writer[K, V], error) {
-	w := &Writer[K, V]{key: h.keys.serializer, value: h.value.Private(), partitioner: h.keys.partitioner}
+	w := &Writer[K, V]{key: h.keys.serializer, value: h.value.Private(), partitioner: h.keys.taskPartitioner()}
 	if err := w.begin(ctx, h.s, mapID, h.keys.encodedKeying); err != nil {
 		return nil, annotate(h.s.id, err)
 	}
@@ -130,8 +130,8 @@ func errNotRaw[V any](value codec.Serializer[V]) error {
 	return fmt.Errorf("raw calls need a relocatable serializer, which %s is not", value.Name())
 }
 
-// Commit publishes the output, whole, and ends the writer. If an earlier attempt at this map task
-// has committed, that one stands, and Commit returns its status.
+// Commit publishes the output, whole, and ends the writer. If an earlier attempt at this map task has committed,
+// that one stands, and Commit returns its status: with ErrChanged, unless both wrote the same records.
 func (w *Writer[K, V]) Commit() (MapStatus, error) { return w.commit() }
 
 // Abort ends the writer and removes all that it wrote. It does nothing after Commit.

@@ -210,7 +210,7 @@ func TestFirstAttemptStandsUntilItIsDiscarded(t *testing.T) {
 	dir := t.TempDir()
 	h := register(t, newManager(t, shuffle.Config{Dirs: []string{dir}}), pairs(1))
 	first := writeMap(t, h, 0, []pair{{Key: "first"}})
-	assert.Equal(t, first, writeMap(t, h, 0, []pair{{Key: "second"}}))
+	assert.Equal(t, first, writeMap(t, h, 0, []pair{{Key: "first"}}))
 	assert.Equal(t, []pair{{Key: "first"}}, readAll(t, h, first))
 
 	require.NoError(t, h.Discard(first))

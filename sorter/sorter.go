@@ -23,10 +23,11 @@ import (
 
 // Config sets up a Sorter. The zero Config works.
 type Config struct {
-	// Dirs take the spills, in private subdirectories. The default is $TMPDIR, or else /var/tmp.
+	// Dirs take the spills, in private subdirectories. The default is $TMPDIR, or else /var/tmp if it can be written, or else /tmp.
 	// Nothing is made in them while the records fit in memory.
 	Dirs []string
-	// MemoryLimit is in bytes, and at least 1 MiB. The default is 256 MiB, or a quarter of GOMEMLIMIT if that is less.
+	// MemoryLimit is in bytes, and at least 1 MiB.
+	// The default is 256 MiB, or a quarter of GOMEMLIMIT or of the cgroup's memory limit if that is less.
 	MemoryLimit int64
 	// Compression is for spills after the first four. The default, codec.None, is the fastest unless the disk is slow.
 	Compression codec.Compression
@@ -37,11 +38,12 @@ type Config struct {
 // A Sorter takes records through Add, and gives them back through Sort or Next: in the byte order of
 // their keys, and equal keys in the order added. It is for one goroutine. Its first error sticks.
 type Sorter struct {
-	external *external.Sort
-	cursor   record.Cursor // once reading has begun
-	calls    uint
-	busy     bool // inside a call, so that the next one knows of a panic; and for good after an error
-	err      error
+	external  *external.Sort
+	cursor    record.Cursor // once reading has begun
+	afterSort bool          // Sort gave the last record that was read
+	calls     uint
+	busy      bool // inside a call, so that the next one knows of a panic; and for good after an error
+	err       error
 
 	task   spill.Task
 	budget *memory.Budget
@@ -105,12 +107,19 @@ func (s *Sorter) Next() (key, value []byte, err error) {
 	if err != nil {
 		return nil, nil, s.fail(err)
 	}
-	s.busy = false
+	s.busy, s.afterSort = false, false
 	return key, value, nil
 }
 
 // Sort calls f on each record that Next would return, and stops at the first error.
-func (s *Sorter) Sort(f func(key, value []byte) error) error { return record.Each(s, f) }
+// Records are given only once, so a Sort straight after another fails. Next goes on from where Sort stopped.
+func (s *Sorter) Sort(f func(key, value []byte) error) error {
+	if s.afterSort && record.Ended(s.err) == nil {
+		return errors.New("sorter: Sort was called before, and the records that it gave are not kept")
+	}
+	defer func() { s.afterSort = true }()
+	return record.Each(s, f)
+}
 
 func (s *Sorter) due() bool {
 	s.calls++
@@ -132,7 +141,7 @@ func (s *Sorter) poll() error {
 // fail makes an error stick, or the end.
 func (s *Sorter) fail(err error) error {
 	if s.busy, s.err = true, err; !fault.IsEnd(err) {
-		s.err = fmt.Errorf("sorter: %w", err)
+		s.err = fmt.Errorf("sorter: %w", fault.NotEnd(err))
 	}
 	return s.err
 }

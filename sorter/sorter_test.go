@@ -180,3 +180,11 @@ func TestSortingAllocatesNothingForARecord(t *testing.T) {
 	})
 	assert.Less(t, int(allocations), records/50)
 }
+
+func TestSecondSortFailsRatherThanLackRecords(t *testing.T) {
+	for _, first := range []error{nil, assert.AnError} {
+		s := filled(t, sorter.Config{}, entry{key: "b"}, entry{key: "a"})
+		assert.Equal(t, first, s.Sort(func(_, _ []byte) error { return first }))
+		assert.ErrorContains(t, s.Sort(func(_, _ []byte) error { return nil }), "Sort was called before")
+	}
+}

@@ -8,7 +8,7 @@ import (
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 )
 
-// AnyDir is for a run that is to be merged. It takes the task's directories in turn, and a large one comes in
+// AnyDir is for a run that is to be merged. It goes to any of the task's directories, and a large one comes in
 // several pieces, each of which goes as soon as it is merged. So a merge needs little more disk than its result.
 const AnyDir = -1
 

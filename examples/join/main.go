@@ -121,22 +121,22 @@ func join(ctx context.Context, m *shuffle.Manager, left, right *table, f func(ke
 func pairs(ctx context.Context, left, right group, f func(left, right row) error) error {
 	groups, held, ended := [2]group{left, right}, [2][]row{}, [2]bool{}
 	for side, other := 0, 1; !ended[0] || !ended[1]; side, other = other, side {
-		ended[side] = true
-		for taken, err := range groups[side].Values() {
-			if err = cmp.Or(err, ctx.Err()); err != nil {
+		_, taken, err := groups[side].Next()
+		if ended[side] = errors.Is(err, io.EOF); ended[side] {
+			continue
+		}
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		var pair [2]row
+		pair[side] = taken
+		for _, pair[other] = range held[other] {
+			if err := f(pair[0], pair[1]); err != nil {
 				return err
 			}
-			var pair [2]row
-			pair[side] = taken
-			for _, pair[other] = range held[other] {
-				if err := f(pair[0], pair[1]); err != nil {
-					return err
-				}
-			}
-			if !ended[other] {
-				held[side], ended[side] = append(held[side], taken), false
-				break
-			}
+		}
+		if !ended[other] {
+			held[side] = append(held[side], taken)
 		}
 	}
 	return nil

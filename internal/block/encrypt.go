@@ -21,6 +21,9 @@ func KeyID(key []byte) (string, error) {
 	if n := len(key); n != 16 && n != 24 && n != 32 {
 		return "", fmt.Errorf("the encryption key has %d bytes, and must have 16, 24 or 32", n)
 	}
+	if _, err := newAEAD(key, Attempt{}); err != nil { // as under GODEBUG=fips140=only
+		return "", fmt.Errorf("the encryption key cannot be used: %w", err)
+	}
 	id, err := hkdf.Key(sha256.New, key, nil, "sortshuffle key id", 16)
 	return hex.EncodeToString(id), err
 }

@@ -1,6 +1,9 @@
 package block
 
 import (
+	"fmt"
+	"io"
+
 	"github.com/sortshuffle/sortshuffle/internal/fault"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/internal/record"
@@ -13,6 +16,26 @@ type Feed interface {
 	// Blame adds to an error where the current segment came from.
 	Blame(err error) error
 }
+
+// A SingleFeed gives its segment once. Setting another lets the Reader go on after io.EOF.
+type SingleFeed struct {
+	Segment Segment
+	// Origin says in errors where the segments come from.
+	Origin string
+}
+
+// NextSegment implements Feed.
+func (f *SingleFeed) NextSegment() (Segment, error) {
+	segment := f.Segment
+	if segment.Length == 0 {
+		return Segment{}, io.EOF
+	}
+	f.Segment = Segment{}
+	return segment, nil
+}
+
+// Blame implements Feed.
+func (f *SingleFeed) Blame(err error) error { return fmt.Errorf("%s: %w", f.Origin, err) }
 
 // A Reader is a record.Cursor over a feed's segments. After io.EOF it asks the feed again.
 type Reader struct {

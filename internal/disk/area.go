@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -9,10 +10,11 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/sortshuffle/sortshuffle/internal/fault"
 )
@@ -24,46 +26,6 @@ const (
 
 var privateName = regexp.MustCompile(`^` + privatePrefix + `[A-Z2-7]{26}$`)
 
-// Dirs checks configured directories and makes them absolute, so that they outlast a change of directory.
-func Dirs(configured []string) ([]string, error) {
-	if len(configured) == 0 {
-		configured = []string{defaultDir()}
-	}
-	dirs := make([]string, len(configured))
-	for i, dir := range configured {
-		if dir == "" {
-			return nil, fmt.Errorf("Config.Dirs[%d] is empty", i)
-		}
-		var err error
-		if dirs[i], err = filepath.Abs(dir); err != nil {
-			return nil, err
-		}
-	}
-	return dirs, nil
-}
-
-// Existing is Dirs for directories that must be there, and readable.
-func (d *Disk) Existing(dirs []string) ([]string, error) {
-	if len(dirs) == 0 {
-		return nil, errors.New("no directory is given")
-	}
-	for _, dir := range dirs {
-		if _, err := d.FS.ReadDir(dir); err != nil {
-			return nil, err
-		}
-	}
-	return Dirs(dirs)
-}
-
-// defaultDir returns a directory meant for large temporary files. /tmp is often in memory.
-func defaultDir() string {
-	const large = "/var/tmp"
-	if info, err := os.Stat(large); err == nil && info.IsDir() && os.Getenv("TMPDIR") == "" && runtime.GOOS != "windows" {
-		return large
-	}
-	return os.TempDir()
-}
-
 // An Area is a fresh private directory under each of some parents.
 //
 // Its process holds a lock on a file beside each directory. A lock that can be taken therefore
@@ -71,6 +33,7 @@ func defaultDir() string {
 type Area struct {
 	disk    *Disk
 	parents []string
+	written []atomic.Int64 // bytes so far, by directory
 
 	mu     sync.Mutex
 	closed bool
@@ -80,7 +43,9 @@ type Area struct {
 }
 
 // NewArea returns an area that touches no disk until Dirs is called or a file is created.
-func (d *Disk) NewArea(parents []string) *Area { return &Area{disk: d, parents: parents} }
+func (d *Disk) NewArea(parents []string) *Area {
+	return &Area{disk: d, parents: parents, written: make([]atomic.Int64, len(parents))}
+}
 
 // Dirs makes the area's directories, if need be, and returns them.
 func (a *Area) Dirs() ([]string, error) {
@@ -90,6 +55,7 @@ func (a *Area) Dirs() ([]string, error) {
 	return a.dirs, err
 }
 
+// newPath names a file in a directory, or if that is negative, in the one that has taken the fewest bytes.
 func (a *Area) newPath(dir int) (path string, chosen int, err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -98,9 +64,20 @@ func (a *Area) newPath(dir int) (path string, chosen int, err error) {
 	}
 	a.serial++
 	if dir < 0 {
-		dir = a.serial % len(a.dirs)
+		dir = a.leastWritten()
 	}
 	return filepath.Join(a.dirs[dir], "temp_"+strconv.Itoa(a.serial)), dir, nil
+}
+
+// leastWritten breaks ties in turn.
+func (a *Area) leastWritten() int {
+	least := a.serial % len(a.dirs)
+	for dir := range a.dirs {
+		if a.written[dir].Load() < a.written[least].Load() {
+			least = dir
+		}
+	}
+	return least
 }
 
 func (a *Area) make() error {
@@ -117,34 +94,64 @@ func (a *Area) make() error {
 }
 
 func (a *Area) add(parent string) error {
-	files := a.disk.FS
-	if err := files.MkdirAll(parent); err != nil {
+	a.sweep(parent)
+	dir := filepath.Join(parent, privatePrefix+rand.Text()[:26])
+	lock, err := a.lock(dir)
+	if err != nil {
 		return err
 	}
-	a.sweep(parent)
-	for {
-		dir := filepath.Join(parent, privatePrefix+rand.Text()[:26])
-		lock, err := files.TryLock(dir+lockSuffix, os.O_RDWR|os.O_CREATE|os.O_EXCL)
-		if err != nil {
-			return err
+	if err := a.disk.FS.MkdirAll(dir); err != nil {
+		return errors.Join(err, a.release(dir, lock))
+	}
+	a.dirs, a.locks = append(a.dirs, dir), append(a.locks, lock)
+	return nil
+}
+
+// lock makes a directory's lock file and takes it. It tries again if another process gets in between:
+// a sweeper may take the new file for a dead process's, and a job's last manager removes the empty parent.
+func (a *Area) lock(dir string) (lock io.Closer, err error) {
+	const tries = 100
+	for try := range tries {
+		time.Sleep(time.Duration(try) * time.Millisecond)
+		if err := a.disk.FS.MkdirAll(filepath.Dir(dir)); err != nil {
+			return nil, err
 		}
-		if lock == nil {
-			continue // a sweeper took the new file for a dead one's, and removes it
+		lock, err = a.disk.FS.TryLock(dir+lockSuffix, os.O_RDWR|os.O_CREATE)
+		if lock != nil || err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return lock, err
 		}
-		probe, err := files.Open(dir+lockSuffix, os.O_RDONLY)
-		if errors.Is(err, fs.ErrNotExist) {
-			_ = lock.Close() // the same, and it has finished
-			continue
+	}
+	return nil, cmp.Or(err, fmt.Errorf("another process holds %s", dir+lockSuffix))
+}
+
+// restore makes again the directories and lock files that a cleaner of temporary files has removed.
+func (a *Area) restore() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for i, dir := range a.dirs {
+		locked, err := a.disk.Exists(dir + lockSuffix)
+		if err == nil && !locked {
+			err = a.relock(i)
 		}
 		if err == nil {
-			err = errors.Join(probe.Close(), files.MkdirAll(dir))
+			err = a.disk.FS.MkdirAll(dir)
 		}
 		if err != nil {
-			return errors.Join(err, a.release(dir, lock))
+			return fmt.Errorf("cannot use directory %q: %w", a.parents[i], err)
 		}
-		a.dirs, a.locks = append(a.dirs, dir), append(a.locks, lock)
-		return nil
 	}
+	return nil
+}
+
+func (a *Area) relock(i int) error {
+	lock, err := a.lock(a.dirs[i])
+	if err != nil {
+		return err
+	}
+	_ = a.locks[i].Close() // its file is gone
+	a.locks[i] = lock
+	_ = a.disk.SyncPath(a.parents[i]) // only a job needs that, and its directories have been synced before
+	return nil
 }
 
 // sweep removes the directories of dead processes. What it cannot remove may be another user's.
@@ -172,10 +179,7 @@ func (a *Area) release(dir string, lock io.Closer) error {
 	if err := a.disk.FS.RemoveAll(dir); err != nil {
 		return errors.Join(err, lock.Close())
 	}
-	if runtime.GOOS == "windows" { // it cannot remove an open file
-		return errors.Join(lock.Close(), a.disk.FS.RemoveAll(dir+lockSuffix))
-	}
-	return errors.Join(a.disk.FS.RemoveAll(dir+lockSuffix), lock.Close())
+	return a.disk.RemoveLock(dir+lockSuffix, lock)
 }
 
 // Close removes the area's directories and all that is in them.

@@ -1,7 +1,10 @@
 package disk
 
 import (
+	"fmt"
+	"io/fs"
 	"os"
+	"time"
 
 	"github.com/sortshuffle/sortshuffle/internal/fault"
 	"github.com/sortshuffle/sortshuffle/internal/vfs"
@@ -10,6 +13,9 @@ import (
 const (
 	minDescriptors = 4
 	maxDescriptors = 512
+	// readOnlyLife is how long a file stays open for reading. Another process may have
+	// removed it, and its space is not free until it is closed.
+	readOnlyLife = time.Second
 )
 
 // A descriptor is a file that is open for now. A call pins it only while it is in the kernel, and
@@ -19,6 +25,7 @@ type descriptor struct {
 	path   string
 	writer *File // who must hear if closing fails
 	pins   int
+	info   fs.FileInfo // once a File with a version has used it
 }
 
 // use calls op with the file open.
@@ -38,6 +45,9 @@ func (d *Disk) pin(pinned []*descriptor, files ...*File) error {
 	d.awaitPins(len(files))
 	for i, f := range files {
 		open, err := d.open(f, 0)
+		if err == nil && f.version != nil {
+			err = open.checkVersion(f.version)
+		}
 		if err != nil {
 			for _, earlier := range pinned[:i] {
 				earlier.pins--
@@ -61,7 +71,42 @@ func (d *Disk) unpin(pinned []*descriptor) {
 	d.unpinned.Broadcast()
 }
 
+// closeReadOnly closes the idle descriptors that nobody writes to.
+func (d *Disk) closeReadOnly() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.expiry = nil
+	for path, open := range d.descriptors {
+		switch {
+		case open.writer != nil:
+		case open.pins == 0:
+			d.forget(path)
+		default:
+			d.scheduleExpiry()
+		}
+	}
+}
+
 // The methods below need d.mu.
+
+func (d *Disk) scheduleExpiry() {
+	if d.expiry == nil {
+		d.expiry = time.AfterFunc(readOnlyLife, d.closeReadOnly)
+	}
+}
+
+// checkVersion fails unless the open file has the modification time and size that it had before.
+func (open *descriptor) checkVersion(version fs.FileInfo) (err error) {
+	if open.info == nil {
+		if open.info, err = open.Stat(); err != nil {
+			return err
+		}
+	}
+	if !open.info.ModTime().Equal(version.ModTime()) || open.info.Size() != version.Size() {
+		return fmt.Errorf("%s was replaced while it was read: %w", open.path, fs.ErrNotExist)
+	}
+	return nil
+}
 
 func (d *Disk) awaitPins(n int) {
 	for d.pins+n > d.maxOpen {
@@ -92,6 +137,9 @@ func (d *Disk) open(f *File, flag int) (*descriptor, error) {
 		return nil, err
 	}
 	d.descriptors[f.path] = open
+	if open.writer == nil {
+		d.scheduleExpiry()
+	}
 	return open, nil
 }
 

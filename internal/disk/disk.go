@@ -4,9 +4,12 @@ package disk
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"path/filepath"
+	"runtime"
 	"sync"
+	"time"
 
 	"github.com/sortshuffle/sortshuffle/internal/fault"
 	"github.com/sortshuffle/sortshuffle/internal/vfs"
@@ -24,6 +27,7 @@ type Disk struct {
 	closed      bool
 	descriptors map[string]*descriptor
 	pins        int
+	expiry      *time.Timer // set while closeReadOnly is due
 	used        int64
 	published   map[string]int64 // the sizes that count in used until their files are removed
 }
@@ -58,6 +62,34 @@ func (d *Disk) Forget(path string) {
 	d.forget(path)
 }
 
+// ForgetIf is Forget for all the open files whose paths match.
+func (d *Disk) ForgetIf(match func(path string) bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for path := range d.descriptors {
+		if match(path) {
+			d.forget(path)
+		}
+	}
+}
+
+// Exists reports whether there is a file at a path.
+func (d *Disk) Exists(path string) (bool, error) {
+	_, err := d.FS.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// RemoveLock deletes a lock's file and lets go of the lock.
+func (d *Disk) RemoveLock(path string, lock io.Closer) error {
+	if runtime.GOOS == "windows" { // it cannot remove an open file
+		return errors.Join(lock.Close(), d.FS.RemoveAll(path))
+	}
+	return errors.Join(d.FS.RemoveAll(path), lock.Close())
+}
+
 // Remove deletes a file, if it exists.
 func (d *Disk) Remove(path string) error {
 	d.Forget(path) // Windows cannot remove an open file
@@ -88,6 +120,9 @@ func (d *Disk) Close() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.closed = true
+	if d.expiry != nil {
+		d.expiry.Stop()
+	}
 	for path := range d.descriptors {
 		d.forget(path)
 	}
@@ -107,5 +142,6 @@ func (f *File) claim(n int64) error {
 	}
 	d.used += n
 	f.claimed += n
+	f.scope.area.written[f.dir].Add(n)
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"syscall"
 
 	"github.com/sortshuffle/sortshuffle/internal/fault"
 	"github.com/sortshuffle/sortshuffle/internal/vfs"
@@ -18,6 +19,8 @@ type File struct {
 	path  string
 	dir   int
 	size  int64
+	// version, if set, is the only state of the file that reads accept.
+	version fs.FileInfo
 
 	// Guarded by disk.mu:
 	claimed int64
@@ -38,6 +41,10 @@ func (f *File) Stat() (info fs.FileInfo, err error) {
 	})
 	return info, err
 }
+
+// Expect ties an existing file to the state that Stat described. If another file
+// takes its path, later calls give the old bytes or fs.ErrNotExist, and never the new ones.
+func (f *File) Expect(version fs.FileInfo) { f.version = version }
 
 // ReadFull fills p from an offset. Callers know what a file must hold, so one that ends early is corrupt.
 func (f *File) ReadFull(p []byte, offset int64) error {
@@ -93,10 +100,11 @@ func (f *File) copyRange(src *File, offset int64, n int) (int, error) {
 	to, from := f.size, offset
 	copied, err := f.disk.FS.CopyRange(pinned[0].File, &to, pinned[1].File, &from, n)
 	switch {
+	case errors.Is(err, syscall.EIO), err == nil && copied == 0:
+		// Some file systems, such as CIFS, refuse in these ways. If the fault is real, a buffered copy meets it too.
+		return 0, errors.ErrUnsupported
 	case err != nil:
 		return 0, err
-	case copied == 0:
-		return 0, src.endsBefore(offset + int64(n))
 	case copied > n || to != f.size+int64(copied) || from != offset+int64(copied):
 		return 0, fmt.Errorf("the kernel's copy of %d bytes to byte %d of %s ended at byte %d", copied, f.size, f.path, to)
 	}

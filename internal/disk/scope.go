@@ -25,7 +25,7 @@ type Scope struct {
 // NewScope returns a scope whose files lie in the area.
 func (a *Area) NewScope() *Scope { return &Scope{area: a} }
 
-// Create makes an empty temporary file, in each of the area's directories in turn.
+// Create makes an empty temporary file, in whichever of the area's directories keeps their use even.
 func (s *Scope) Create() (*File, error) { return s.CreateIn(-1) }
 
 // CreateIn makes an empty temporary file in the area's i-th directory, from where a rename can publish it.
@@ -34,6 +34,12 @@ func (s *Scope) CreateIn(i int) (*File, error) {
 	defer s.mu.Unlock()
 	if s.closed {
 		return nil, fault.ErrClosed
+	}
+	if s.files == nil {
+		if err := s.area.restore(); err != nil {
+			return nil, err
+		}
+		s.files = map[*File]struct{}{}
 	}
 	path, dir, err := s.area.newPath(i)
 	if err != nil {
@@ -46,9 +52,6 @@ func (s *Scope) CreateIn(i int) (*File, error) {
 	d.awaitPins(1)
 	if _, err := d.open(f, os.O_CREATE|os.O_EXCL); err != nil {
 		return nil, err
-	}
-	if s.files == nil {
-		s.files = map[*File]struct{}{}
 	}
 	s.files[f] = struct{}{}
 	return f, nil

@@ -11,6 +11,7 @@ import (
 var (
 	ErrCorrupt = errors.New("data is corrupt")
 	ErrMissing = errors.New("output is missing")
+	ErrChanged = errors.New("the records differ from those of the attempt that came first")
 	ErrClosed  = errors.New("closed")
 	ErrKey     = errors.New("wrong or missing encryption key")
 	ErrQuota   = errors.New("disk quota exceeded")
@@ -22,4 +23,23 @@ func IsEnd(err error) bool { return err == io.EOF } //nolint:errorlint // see ab
 // Corrupt returns an ErrCorrupt that says what is wrong.
 func Corrupt(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrCorrupt, fmt.Errorf(format, args...))
+}
+
+// NotEnd returns a failure that matches all that err does, except io.EOF. A loop
+// that ends at errors.Is(err, io.EOF) then cannot take the failure for the end.
+func NotEnd(err error) error {
+	if errors.Is(err, io.EOF) {
+		return notEnd{err}
+	}
+	return err
+}
+
+// A notEnd has no Unwrap, through which errors.Is would reach io.EOF.
+type notEnd struct{ cause error }
+
+func (e notEnd) Error() string      { return e.cause.Error() }
+func (e notEnd) As(target any) bool { return errors.As(e.cause, target) }
+
+func (e notEnd) Is(target error) bool {
+	return target == io.ErrUnexpectedEOF || !IsEnd(target) && errors.Is(e.cause, target)
 }

@@ -142,6 +142,19 @@ func (f *FS) file(path string, flag int) (*node, error) {
 	return n, nil
 }
 
+// Stat implements vfs.FS.
+func (f *FS) Stat(path string) (info fs.FileInfo, err error) {
+	err = f.do(Op{Stat, path}, func() error {
+		_, name, n := f.locate(path)
+		if n == nil {
+			return fs.ErrNotExist
+		}
+		info = n.info(name)
+		return nil
+	})
+	return info, err
+}
+
 // Rename implements vfs.FS. Each directory two levels below the root is a device of its own, which no file can leave.
 func (f *FS) Rename(from, to string) error {
 	return f.do(Op{Rename, to}, func() error {
@@ -178,6 +191,9 @@ func (f *FS) Remove(path string) error {
 		return nil
 	})
 }
+
+// RemoveDir implements vfs.FS. It counts as a Remove.
+func (f *FS) RemoveDir(path string) error { return f.Remove(path) }
 
 // RemoveAll implements vfs.FS.
 func (f *FS) RemoveAll(path string) error {

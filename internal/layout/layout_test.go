@@ -27,6 +27,7 @@ var upward = map[string]string{"internal/block": "codec"}
 
 // dependencies are all that the root module may import, tests included. Anything heavy belongs in a nested module.
 var dependencies = []string{
+	"github.com/KimMachineGun/automemlimit",
 	"github.com/gofrs/flock",
 	"github.com/golang/snappy",
 	"github.com/klauspost/compress",

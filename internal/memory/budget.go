@@ -10,6 +10,8 @@ import (
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
 const (
@@ -21,15 +23,23 @@ const (
 	defaultLimit = 256 << 20
 )
 
-// Limit checks a configured limit. Zero stands for 256 MiB, or a quarter of GOMEMLIMIT if that is less.
+// Limit checks a configured limit. Zero stands for 256 MiB, or a quarter of GOMEMLIMIT or of the cgroup's limit if that is less.
 func Limit(configured int64) (int64, error) {
 	switch {
 	case configured == 0:
-		return min(defaultLimit, max(debug.SetMemoryLimit(-1)/4, MinLimit)), nil
+		return defaultWithin(memlimit.FromCgroup), nil
 	case configured < MinLimit:
 		return 0, fmt.Errorf("MemoryLimit is %d bytes, and must be at least %d (1 MiB)", configured, MinLimit)
 	}
 	return min(configured, math.MaxInt/2), nil
+}
+
+func defaultWithin(cgroupLimit func() (uint64, error)) int64 {
+	available := uint64(debug.SetMemoryLimit(-1))
+	if limit, err := cgroupLimit(); err == nil { // it fails where there is no limit
+		available = min(available, limit)
+	}
+	return int64(min(defaultLimit, max(available/4, MinLimit)))
 }
 
 // A Budget divides a limit evenly among the open tasks that buffer records.

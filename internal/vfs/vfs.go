@@ -2,11 +2,13 @@
 package vfs
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"runtime"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -16,9 +18,12 @@ import (
 type FS interface {
 	// Open takes the flags of os.OpenFile.
 	Open(path string, flag int) (File, error)
+	Stat(path string) (fs.FileInfo, error)
 	Rename(from, to string) error
 	Remove(path string) error
 	RemoveAll(path string) error
+	// RemoveDir removes an empty directory, and nothing else: not a link to one.
+	RemoveDir(path string) error
 	MkdirAll(path string) error
 	ReadDir(path string) ([]fs.DirEntry, error)
 	// Touch sets a file's modification time to now, more finely than a kernel that counts in ticks does.
@@ -26,7 +31,8 @@ type FS interface {
 	// SyncDir makes the changes to a directory's entries durable.
 	SyncDir(path string) error
 	// TryLock opens a file with the flags and locks it against all processes, this one too,
-	// until the lock is closed or its process dies. It returns nil if another holds the lock.
+	// until the lock is closed or its process dies. It returns nil if another holds the lock,
+	// or has just removed the file. So whoever holds a lock may remove its file.
 	TryLock(path string, flag int) (io.Closer, error)
 	// CopyRange copies up to n bytes inside the kernel and advances both offsets.
 	// It returns errors.ErrUnsupported where the kernel cannot do that for these files.
@@ -56,9 +62,11 @@ func (osFS) Open(path string, flag int) (File, error) {
 	return file, nil
 }
 
+func (osFS) Stat(path string) (fs.FileInfo, error)      { return os.Stat(path) }
 func (osFS) Rename(from, to string) error               { return os.Rename(from, to) }
 func (osFS) Remove(path string) error                   { return os.Remove(path) }
 func (osFS) RemoveAll(path string) error                { return os.RemoveAll(path) }
+func (osFS) RemoveDir(path string) error                { return syscall.Rmdir(path) }
 func (osFS) MkdirAll(path string) error                 { return os.MkdirAll(path, 0o700) }
 func (osFS) ReadDir(path string) ([]fs.DirEntry, error) { return os.ReadDir(path) }
 
@@ -80,5 +88,14 @@ func (osFS) TryLock(path string, flag int) (io.Closer, error) {
 	if locked, err := lock.TryLock(); !locked {
 		return nil, err
 	}
-	return lock, nil
+	held, heldErr := lock.Stat()
+	named, namedErr := os.Stat(path)
+	err := cmp.Or(heldErr, namedErr)
+	if err == nil && os.SameFile(held, named) {
+		return lock, nil
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return nil, errors.Join(err, lock.Close())
 }

@@ -3,6 +3,7 @@ package objectstore_test
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"sync/atomic"
 
@@ -31,8 +32,30 @@ func (s *spy) request(op, key string) error {
 	return s.before(op, key)
 }
 
-func (s *spy) ErrorCode(err error) gcerrors.ErrorCode { return gcerrors.Code(err) }
-func (s *spy) Close() error                           { return nil }
+// errDisguised is a refusal that the driver reports as NotFound, as that of GCS does with a 403.
+var errDisguised = errors.New("permission denied")
+
+func (s *spy) ErrorCode(err error) gcerrors.ErrorCode {
+	if errors.Is(err, errDisguised) {
+		return gcerrors.NotFound
+	}
+	return gcerrors.Code(err)
+}
+
+func (s *spy) Close() error { return nil }
+
+func (s *spy) ListPaged(ctx context.Context, options *driver.ListOptions) (*driver.ListPage, error) {
+	if err := s.request("list", options.Prefix); err != nil {
+		return nil, err
+	}
+	const all = 1 << 20
+	objects, _, err := s.inner.ListPage(ctx, blob.FirstPageToken, all, &blob.ListOptions{Prefix: options.Prefix})
+	page := new(driver.ListPage)
+	for _, object := range objects {
+		page.Objects = append(page.Objects, &driver.ListObject{Key: object.Key})
+	}
+	return page, err
+}
 
 func (s *spy) Delete(ctx context.Context, key string, _ *driver.DeleteOptions) error {
 	if err := s.request("delete", key); err != nil {

@@ -41,11 +41,31 @@ func (s *Store) writeCommit(ctx context.Context, number int, status *shuffle.Map
 // shuffle.ErrCorrupt if the task has to run. It checks the data's size, and reads check its bytes.
 func (s *Store) Find(ctx context.Context, shuffleID, mapID int) (shuffle.MapStatus, error) {
 	id := index.ID{Shuffle: shuffleID, Map: mapID}
-	status, _, err := s.find(ctx, id)
+	status, err := s.findLast(ctx, id)
 	return status, annotate("finding", id, err)
 }
 
-// find also returns the number of the next commit.
+// findLast is find, with a listing to prove that the commit after the last is absent and was not refused.
+func (s *Store) findLast(ctx context.Context, id index.ID) (shuffle.MapStatus, error) {
+	for refused := -1; ; {
+		status, next, err := s.find(ctx, id)
+		if err != nil && !index.Unsound(err) {
+			return status, err
+		}
+		listed, listErr := s.listed(ctx, s.commitKey(id, next))
+		switch {
+		case listErr != nil:
+			return shuffle.MapStatus{}, listErr
+		case !listed:
+			return status, err
+		case next == refused:
+			return shuffle.MapStatus{}, fmt.Errorf("the bucket lists %q, and refuses to give it", s.commitKey(id, next))
+		}
+		refused = next // or it has only just been written
+	}
+}
+
+// find also returns the number of the next commit. It trusts the bucket that this one is absent, which writing it would prove.
 func (s *Store) find(ctx context.Context, id index.ID) (_ shuffle.MapStatus, next int, _ error) {
 	var last []byte
 	for ; ; next++ {

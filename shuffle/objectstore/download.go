@@ -74,7 +74,7 @@ func (d *download) read(p []byte) (n int, err error) {
 
 func (d *download) open() (err error) {
 	if d.body, err = d.store.bucket.NewRangeReader(d.request, d.key, d.offset, d.end-d.offset, nil); err != nil {
-		return missing(err)
+		return d.store.missing(d.request, d.key, err)
 	}
 	return checkSize(d.key, d.body.Size(), d.size)
 }

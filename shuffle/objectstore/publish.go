@@ -19,9 +19,10 @@ import (
 
 // Publish copies a committed output from a local store, such as Manager.Store, to the bucket, as it is stored.
 // If another attempt of the map task was published first, that one stands and this one leaves nothing behind.
-// It returns the status of the one that stands, with the store's Location. The local output may then be discarded.
+// It returns the status of the one that stands, with the store's Location: with shuffle.ErrChanged,
+// if the statuses show that it holds other records. The local output may then be discarded.
 //
-// After an error the output is published whole or not at all, and Publish can be called again.
+// After any other error the output is published whole or not at all, and Publish can be called again.
 func (s *Store) Publish(ctx context.Context, local *index.Store, status shuffle.MapStatus) (shuffle.MapStatus, error) {
 	winner, err := s.publish(ctx, local, &status)
 	switch {
@@ -30,6 +31,8 @@ func (s *Store) Publish(ctx context.Context, local *index.Store, status shuffle.
 		err = fmt.Errorf("the output that was published first: %w", shuffle.ErrKey)
 	case winner.Fingerprint != status.Fingerprint || winner.Plain != status.Plain:
 		err = errors.New("the output that was published first has another partitioner, serializer, compression or combine")
+	case winner.Differs(status):
+		return winner, annotate("publishing", status.Ref().ID, shuffle.ErrChanged)
 	default:
 		return winner, nil
 	}
@@ -90,23 +93,11 @@ func (s *Store) upload(ctx context.Context, local *index.Store, status *shuffle.
 	if err != nil {
 		return 0, err
 	}
-	if err = writeObject(w, o); err == nil {
-		err = confirm(local, ref)
-	}
-	if err != nil {
+	if err = writeObject(w, o); err != nil {
 		abort() // so that Close makes no object
 		err = local.Explain(ref, err)
 	}
 	return size, cmp.Or(err, w.Close())
-}
-
-// confirm checks that no other attempt took an output's place while it was read.
-func confirm(local *index.Store, ref index.Ref) error {
-	o, err := local.Stat(ref.ID, ref.Plain)
-	if err == nil && o.Attempt != ref.Attempt {
-		return fmt.Errorf("%w: attempt %s has replaced it", shuffle.ErrMissing, o.Attempt)
-	}
-	return err
 }
 
 func writeObject(w io.Writer, o *index.Output) error {

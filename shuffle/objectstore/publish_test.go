@@ -59,19 +59,23 @@ func TestFirstAttemptWinsAndTheOthersLeaveNothing(t *testing.T) {
 		return nil
 	}
 	var tasks errgroup.Group
-	statuses := make([]shuffle.MapStatus, rivals)
+	statuses, attempts := make([]shuffle.MapStatus, rivals), make([]index.Attempt, rivals)
 	for i := range statuses {
 		w := j.worker(0)
 		local := w.write(0, 100+i)
+		attempts[i] = local.Attempt
 		tasks.Go(func() (err error) {
-			statuses[i], err = w.publish(local)
+			if statuses[i], err = w.publish(local); statuses[i].Attempt != local.Attempt {
+				assert.ErrorIs(t, err, shuffle.ErrChanged)
+				return nil
+			}
 			return err
 		})
 	}
 	require.NoError(t, tasks.Wait())
 	winner := statuses[0]
 	assert.Equal(t, slices.Repeat(statuses[:1], rivals), statuses)
-	assert.Equal(t, winner, j.worker(0).run(1, 999)[0], "a late attempt")
+	assert.Equal(t, winner, j.worker(0).run(1, 100+slices.Index(attempts, winner.Attempt))[0], "a true retry")
 	assert.ElementsMatch(t, []string{"shuffle_0/0/0.commit", dataKey(winner)}, j.keys())
 }
 
@@ -208,4 +212,33 @@ func TestBadConfigurationIsRefused(t *testing.T) {
 	}
 	_, err := objectstore.New(nil, objectstore.Config{})
 	assert.ErrorContains(t, err, "bucket is nil")
+}
+
+func TestRefusalThatLooksLikeAbsenceIsNotTakenForIt(t *testing.T) {
+	for _, listing := range []string{"allowed", "list"} {
+		j := newJob(t, 1, objectstore.Config{})
+		w := j.worker(0)
+		statuses := w.run(1, 100)
+		for _, refused := range []string{"delete", "get", "head"} {
+			j.spy.before = func(op, _ string) error {
+				if op == refused || op == listing {
+					return errDisguised
+				}
+				return nil
+			}
+			_, findErr := j.store.Find(t.Context(), 0, 0)
+			errs := []error{findErr}
+			switch refused {
+			case "delete":
+				errs = []error{j.store.Discard(t.Context(), statuses[0]), j.store.Remove(t.Context(), 0)}
+			case "get":
+				_, readErr := w.read(statuses, 0, 1)
+				errs = append(errs, readErr)
+			}
+			for _, err := range errs {
+				assert.Error(t, err, refused)
+				assert.NotErrorIs(t, err, shuffle.ErrMissing, refused)
+			}
+		}
+	}
 }

@@ -103,7 +103,7 @@ func (s *Store) Remove(ctx context.Context, shuffleID int) error {
 }
 
 func (s *Store) delete(ctx context.Context, key string) error {
-	if err := s.bucket.Delete(ctx, key); !notFound(err) {
+	if err := s.missing(ctx, key, s.bucket.Delete(ctx, key)); !errors.Is(err, shuffle.ErrMissing) {
 		return err
 	}
 	return nil
@@ -113,7 +113,7 @@ func (s *Store) delete(ctx context.Context, key string) error {
 func (s *Store) checkObject(ctx context.Context, key string, size int64) error {
 	attributes, err := s.bucket.Attributes(ctx, key)
 	if err != nil {
-		return missing(err)
+		return s.missing(ctx, key, err)
 	}
 	return checkSize(key, attributes.Size, size)
 }
@@ -127,11 +127,28 @@ func checkSize(key string, size, want int64) error {
 
 func notFound(err error) bool { return gcerrors.Code(err) == gcerrors.NotFound }
 
-func missing(err error) error {
-	if notFound(err) {
-		return fmt.Errorf("%w: %w", shuffle.ErrMissing, err)
+// missing turns a request's error into shuffle.ErrMissing if the object is truly absent, which only a listing shows.
+// The drivers also say NotFound for a refusal by GCS, an Azure host that does not resolve, and a bucket that is not there.
+func (s *Store) missing(ctx context.Context, key string, err error) error {
+	if !notFound(err) {
+		return err
 	}
-	return err
+	listed, listErr := s.listed(ctx, key)
+	switch {
+	case listErr != nil:
+		return fmt.Errorf("%w; listing it failed too: %w", err, listErr)
+	case listed:
+		return fmt.Errorf("the bucket lists an object, and refuses the request for it: %w", err)
+	}
+	return fmt.Errorf("%w: %w", shuffle.ErrMissing, err)
+}
+
+func (s *Store) listed(ctx context.Context, key string) (bool, error) {
+	first, err := s.bucket.List(&blob.ListOptions{Prefix: key}).Next(ctx)
+	if err == io.EOF { //nolint:errorlint // only a bare one is the end
+		return false, nil
+	}
+	return err == nil && first.Key == key, err
 }
 
 func annotate(doing string, id index.ID, err error) error {

@@ -137,20 +137,8 @@ func (a *answer) sendOutput(out *sender, i int) error {
 		}
 		return out.bulk(segment, file)
 	})
-	if err == nil && p.Plain {
-		err = a.confirm(p.Ref)
-	}
 	if err != nil {
 		return err
 	}
 	return out.frame(frame{kind: kindEnd}, nil)
-}
-
-// confirm checks that no other attempt took a plain output's place while it was read. Its bytes would not show it.
-func (a *answer) confirm(ref index.Ref) error {
-	o, err := a.store.Stat(ref.ID, ref.Plain)
-	if err != nil || o.Attempt != ref.Attempt {
-		return errors.Join(err, shuffle.ErrCorrupt) // Explain finds the right name
-	}
-	return nil
 }

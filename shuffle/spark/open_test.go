@@ -123,7 +123,7 @@ func TestWrongSettingsFailTheRead(t *testing.T) {
 		"another codec or encry": func() { f.Key = testKey },
 		"not of schema":          func() { f.schema = pairs },
 		"there is no index":      func() { f.ID++ },
-		"it has no index":        func() { f.dirs = []string{f.dirs[1], f.dirs[0]} },
+		"it has no index":        func() { f.dirs = append(f.dirs[:2:2], t.TempDir()) },
 	} {
 		*f = right
 		change()
@@ -185,4 +185,10 @@ func TestOpenSegmentChecksItsArgumentsAndStops(t *testing.T) {
 	assert.ErrorIs(t, err, context.Canceled)
 	_, err = spark.Verify(ctx, f.store, f.last)
 	assert.ErrorIs(t, err, context.Canceled)
+}
+
+func TestDirectoriesOpenInAnyOrder(t *testing.T) {
+	f := newFixture(t, "zstd-encrypted-types-bypass")
+	slices.Reverse(f.dirs)
+	assert.NoError(t, f.readAll(t))
 }

@@ -30,28 +30,12 @@ func OpenSegment(ctx context.Context, output *index.Output, partition int, codec
 	if err != nil {
 		return nil, err
 	}
-	feed := &oneSegment{output.ID, block.Segment{
-		Reader: &cancellable{ctx, output.Data.Scan(scan.Start, scan.End, nil)}, Length: scan.End - scan.Start, Partition: partition,
-	}}
+	feed := &block.SingleFeed{
+		Origin:  fmt.Sprintf("shuffle %d, map %d", output.Shuffle, output.Map),
+		Segment: block.Segment{Reader: &cancellable{ctx, output.Data.Scan(scan.Start, scan.End, nil)}, Length: scan.End - scan.Start, Partition: partition},
+	}
 	const budget = 32 << 20 // only scales the buffers
 	return &segmentReader{blocks: block.NewReader(format, memory.NewBudget(budget).Open(false), feed)}, nil
-}
-
-// oneSegment is a block.Feed.
-type oneSegment struct {
-	id      index.ID
-	segment block.Segment
-}
-
-func (f *oneSegment) NextSegment() (segment block.Segment, err error) {
-	if segment, f.segment = f.segment, segment; segment.Length == 0 {
-		err = io.EOF
-	}
-	return segment, err
-}
-
-func (f *oneSegment) Blame(err error) error {
-	return fmt.Errorf("shuffle %d, map %d: %w", f.id.Shuffle, f.id.Map, err)
 }
 
 type segmentReader struct {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -31,20 +32,22 @@ func (a *activities[K, V]) clear(ctx context.Context) error {
 	return a.config.Store.Remove(ctx, a.handle.ID())
 }
 
-func (a *activities[K, V]) runMap(ctx context.Context, task mapTask) (shuffle.MapStatus, error) {
+// runMap leaves it to the workflow to replace a foreign output. Only the workflow knows
+// that this attempt still counts, and one that does not must not discard the job's outputs.
+func (a *activities[K, V]) runMap(ctx context.Context, task mapTask) (mapResult, error) {
 	defer heartbeat(ctx)()
 	if task.Shape != a.shape {
-		return shuffle.MapStatus{}, fatal(ErrorInvalid, "one worker has %+v, and another %+v", task.Shape, a.shape)
+		return mapResult{}, fatal(ErrorInvalid, "one worker has %+v, and another %+v", task.Shape, a.shape)
 	}
 	if err := a.makeWay(ctx, task); err != nil {
-		return shuffle.MapStatus{}, err
+		return mapResult{}, err
 	}
-	status, err := a.write(ctx, task.Map)
-	if err == nil && a.config.Store != nil {
-		status, err = a.publish(ctx, status)
+	result, err := a.write(ctx, task.Map)
+	if err == nil && !result.Foreign && a.config.Store != nil {
+		result, err = a.publish(ctx, result.MapStatus)
 	}
-	status.Sizes = nil
-	return status, err
+	result.Sizes = nil
+	return result, err
 }
 
 // makeWay discards what would win over a new attempt: the lost output in the store, and any
@@ -65,22 +68,30 @@ func (a *activities[K, V]) makeWay(ctx context.Context, task mapTask) error {
 	return err
 }
 
-func (a *activities[K, V]) write(ctx context.Context, mapID int) (shuffle.MapStatus, error) {
+func (a *activities[K, V]) write(ctx context.Context, mapID int) (mapResult, error) {
 	w, err := a.handle.NewWriter(ctx, mapID)
 	if err != nil {
-		return shuffle.MapStatus{}, err
+		return mapResult{}, err
 	}
 	defer w.Abort()
 	if err := a.tasks.Map(ctx, mapID, w); err != nil {
-		return shuffle.MapStatus{}, err
+		return mapResult{}, err
 	}
-	return w.Commit()
+	return resultOf(w.Commit())
 }
 
 // publish moves an output from the worker to the store.
-func (a *activities[K, V]) publish(ctx context.Context, local shuffle.MapStatus) (shuffle.MapStatus, error) {
-	published, err := a.config.Store.Publish(ctx, a.config.Manager.Store(), local)
-	return published, errors.Join(err, a.handle.Discard(local))
+func (a *activities[K, V]) publish(ctx context.Context, local shuffle.MapStatus) (mapResult, error) {
+	result, err := resultOf(a.config.Store.Publish(ctx, a.config.Manager.Store(), local))
+	result.Foreign = result.Foreign || result.Digest != local.Digest // a Store need not compare them
+	return result, errors.Join(err, a.handle.Discard(local))
+}
+
+func resultOf(status shuffle.MapStatus, err error) (mapResult, error) {
+	if errors.Is(err, shuffle.ErrChanged) {
+		return mapResult{MapStatus: status, Foreign: true}, nil
+	}
+	return mapResult{MapStatus: status}, err
 }
 
 // runReduce reports a loss as its result, since that is no failure of the task and uses up none of its attempts.
@@ -90,7 +101,7 @@ func (a *activities[K, V]) runReduce(ctx context.Context, task reduceTask) (*los
 	if err != nil {
 		return nil, err
 	}
-	err = a.tasks.Reduce(ctx, statuses, task.Partition)
+	err = a.tasks.Reduce(ctx, slices.Clone(statuses), task.Partition) // the worker's tasks share the cache
 	failed, ok := errors.AsType[*shuffle.FetchError](err)
 	if !ok || !holds(statuses, failed.Status) || !index.Unsound(failed) {
 		return nil, err

@@ -150,3 +150,15 @@ func TestARerunMayOrderAndSpillItsRecordsDifferently(t *testing.T) {
 		})
 	}
 }
+
+func TestRerunIsComparedByDigestOnlyWithinOneFormatVersion(t *testing.T) {
+	for version, changed := range map[uint8]bool{0: false, 2: true} {
+		statuses, first := table{Rows: make(rows, 2)}, bigStatus(1, "there")
+		first.Version = version
+		require.NoError(t, statuses.record(first))
+		statuses.Rows[1].Losses++
+		rerun := first
+		rerun.Version, rerun.Digest = 2, 1
+		assert.Equal(t, changed, statuses.record(rerun) != nil)
+	}
+}

@@ -210,7 +210,7 @@ func (c *cluster) route(r worker.ActivityRegistry) {
 	for _, m := range c.machines {
 		m.cache = newStatusCache(c) // every test environment has the same run ID
 	}
-	r.RegisterActivityWithOptions(func(ctx context.Context, task mapTask) (shuffle.MapStatus, error) {
+	r.RegisterActivityWithOptions(func(ctx context.Context, task mapTask) (mapResult, error) {
 		n := task.Map
 		if c.place != nil {
 			n = c.place(task.Map, c.mapped[task.Map]+1)

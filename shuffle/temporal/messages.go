@@ -9,7 +9,7 @@ const (
 
 	describeActivity = Workflow + ".describe" // returns shape
 	clearActivity    = Workflow + ".clear"
-	mapActivity      = Workflow + ".map"    // takes mapTask, returns shuffle.MapStatus
+	mapActivity      = Workflow + ".map"    // takes mapTask, returns mapResult
 	reduceActivity   = Workflow + ".reduce" // takes reduceTask, returns *loss
 	surveyActivity   = Workflow + ".survey" // takes surveyTask, returns map IDs
 )
@@ -22,6 +22,14 @@ type mapTask struct {
 	Map   int
 	// Lost is the output that this task replaces.
 	Lost *shuffle.MapStatus `json:",omitempty"`
+}
+
+// A mapResult is the output that stands after a map task.
+type mapResult struct {
+	shuffle.MapStatus
+	// Foreign says that it is another attempt's, with other records than the task wrote. That attempt
+	// may be a terminated job's, so the output is not to be read.
+	Foreign bool `json:",omitempty"`
 }
 
 // A reduceTask names its statuses by the table's version, since history would keep a copy of them for each task.

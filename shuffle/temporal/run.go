@@ -4,8 +4,6 @@ import (
 	"fmt"
 
 	"go.temporal.io/sdk/workflow"
-
-	"github.com/sortshuffle/sortshuffle/shuffle"
 )
 
 // A run is one execution of the workflow. It turns the tasks that are left into activities, and their results into progress.
@@ -81,9 +79,22 @@ func (r *run) startMap() {
 	if r.Table.Rows[task.Map].Losses > 0 {
 		task.Lost = new(r.Table.status(task.Map))
 	}
-	start(r, mapActivity, task, func(status shuffle.MapStatus) error {
-		r.unready--
-		return r.Table.record(status)
+	r.runMap(task, r.Job.Reruns)
+}
+
+// runMap runs a task, and runs it again in place of each foreign output that it meets, up to that many times.
+func (r *run) runMap(task mapTask, reruns int) {
+	start(r, mapActivity, task, func(result mapResult) error {
+		switch {
+		case !result.Foreign:
+			r.unready--
+			return r.Table.record(result.MapStatus)
+		case reruns == 0:
+			return fatal(ErrorChanged, "other attempts keep committing other records for map %d; is another job running on these workers?", task.Map)
+		}
+		task.Lost = &result.MapStatus
+		r.runMap(task, reruns-1)
+		return nil
 	})
 }
 

@@ -97,3 +97,47 @@ func TestWhatATerminatedJobPublishedDoesNotWin(t *testing.T) {
 	c := newCluster(t, setup{store: store})
 	assert.Zero(t, c.succeed(t, Job{}).Reruns)
 }
+
+// lateAttempt commits map 0 with other records, on its machine or in the store, as a terminated job's activity would.
+func (c *cluster) lateAttempt(ctx context.Context, store Store) error {
+	m := c.machines[0]
+	if store != nil {
+		m = c.machines[1]
+	}
+	w, err := m.handle.NewWriter(ctx, 0)
+	if err != nil {
+		return err
+	}
+	defer w.Abort()
+	if err := w.Write("word0", 1000); err != nil {
+		return err
+	}
+	status, err := w.Commit()
+	if err != nil || store == nil {
+		return err
+	}
+	_, err = store.Publish(ctx, m.manager.Store(), status)
+	return err
+}
+
+func TestWhatATerminatedJobCommitsLateIsNotRead(t *testing.T) {
+	for _, store := range []Store{nil, newDepot(t)} {
+		c := newCluster(t, setup{store: store})
+		c.onMap = func(ctx context.Context, mapID, attempt int, _ *writer) error {
+			if mapID == 0 && attempt == 1 {
+				return c.lateAttempt(ctx, store)
+			}
+			return nil
+		}
+		c.succeed(t, Job{Parallelism: 1})
+		assert.Equal(t, [...]int{2, 1, 1, 1, 1, 1, 1, 1, 1}, c.mapped)
+	}
+}
+
+func TestRivalThatKeepsCommittingFailsTheJob(t *testing.T) {
+	c := newCluster(t, setup{})
+	c.onMap = func(ctx context.Context, _, _ int, _ *writer) error { return c.lateAttempt(ctx, nil) }
+	_, err := c.run(Job{Parallelism: 1, Reruns: 2})
+	requireFailure(t, err, ErrorChanged, "is another job running")
+	assert.Equal(t, [testMaps]int{3}, c.mapped)
+}

@@ -22,6 +22,8 @@ type table struct {
 	Locations     []string
 	LocationBytes int
 	Rows          rows
+	// Formats holds each row's format version, up to the last row that has one.
+	Formats []uint8 `json:",omitempty"`
 }
 
 type row struct {
@@ -61,7 +63,7 @@ func (t *table) record(s shuffle.MapStatus) error {
 		return fatal(ErrorInvalid, "the worker that ran map %d has another Dependency or encryption key than the others", s.Map)
 	}
 	r := &t.Rows[s.Map]
-	if r.Losses > 0 && (s.Digest != r.Digest || s.Records != r.Records) {
+	if r.Losses > 0 && s.Differs(t.status(s.Map)) {
 		return fatal(ErrorChanged, "map %d gave other records when it ran again: %d with digest %x, after %d with digest %x",
 			s.Map, s.Records, s.Digest, r.Records, r.Digest)
 	}
@@ -70,6 +72,10 @@ func (t *table) record(s shuffle.MapStatus) error {
 		return err
 	}
 	*r = row{Attempt: s.Attempt, Totals: s.Totals, Location: location, Losses: r.Losses, Ready: true}
+	for len(t.Formats) <= s.Map {
+		t.Formats = append(t.Formats, 0)
+	}
+	t.Formats[s.Map] = s.Version
 	t.Version++
 	return nil
 }
@@ -90,6 +96,9 @@ func (t *table) intern(location string) (uint16, error) {
 func (t *table) status(mapID int) shuffle.MapStatus {
 	s, r := t.Common, &t.Rows[mapID]
 	s.Map, s.Attempt, s.Totals, s.Location = mapID, r.Attempt, r.Totals, t.Locations[r.Location]
+	if mapID < len(t.Formats) {
+		s.Version = t.Formats[mapID]
+	}
 	return s
 }
 

@@ -30,6 +30,7 @@ type Handle[K, V any] interface {
 // A Store keeps map outputs away from the workers that made them. Package objectstore has one.
 type Store interface {
 	// Publish copies a committed output to the store, and returns the status of the first attempt that was.
+	// That may come with shuffle.ErrChanged.
 	Publish(ctx context.Context, local *index.Store, status shuffle.MapStatus) (shuffle.MapStatus, error)
 	// Discard deletes one attempt's output, if it is there.
 	Discard(ctx context.Context, status shuffle.MapStatus) error
@@ -53,7 +54,7 @@ type Config struct {
 }
 
 // NewWorker returns a worker, not yet started, that runs its share of the tasks. All workers of a queue
-// must have the same Dependency and tasks. The statuses that Tasks.Reduce gets have no Sizes, and must not be changed.
+// must have the same Dependency and tasks. The statuses that Tasks.Reduce gets have no Sizes.
 //
 // A job empties the Store when it ends. Outputs on the worker's own disks go when the caller removes
 // the shuffle or closes the manager.

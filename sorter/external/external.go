@@ -16,11 +16,12 @@ type Sort struct {
 	// OnSpill, if set, hears how much each spill freed in memory and took on disk.
 	OnSpill func(memoryBytes, diskBytes int64)
 
-	task   *spill.Task
-	tree   *merge.Tree
-	buffer *packed.Keyed
-	runs   []*spill.Run
-	spills int
+	task     *spill.Task
+	tree     *merge.Tree
+	buffer   *packed.Keyed
+	runs     []*spill.Run
+	spills   int
+	compares bool // keys are ordered by a comparison, and not by their bytes
 }
 
 // plainSpills is how many spills go uncompressed. So few are likely read back and removed
@@ -29,7 +30,7 @@ const plainSpills = 4
 
 // New returns an empty sort.
 func New(t *spill.Task, order merge.Order) *Sort {
-	return &Sort{task: t, tree: merge.NewTree(order), buffer: packed.NewKeyed(t.Memory, order)}
+	return &Sort{task: t, tree: merge.NewTree(order), buffer: packed.NewKeyed(t.Memory, order), compares: order != nil}
 }
 
 // Add copies a record in, and spills first if memory is short.
@@ -71,6 +72,9 @@ func (s *Sort) Spill() error {
 // cores returns into how many parts to cut the buffer. More runs are worth it only while one pass can merge them.
 func (s *Sort) cores() int {
 	const minHeld = 8 << 20
+	if s.compares { // the user's functions may keep state, as a collator does
+		return 1
+	}
 	return min(s.task.Memory.Cores(), int(max(s.task.Memory.Held()/minHeld, 1)))
 }
 

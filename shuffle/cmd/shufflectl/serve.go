@@ -21,7 +21,7 @@ import (
 const serveUsage = `serve -token-file FILE [flags] DIR...
 
 Serves a job's outputs to clients of package remote, until interrupted, and prints its URL.
-Give the job's folder in each of the writer's Dirs, in the writer's order.`
+Give the job's folder in each of the writer's Dirs.`
 
 // patience is how long a client may take over its headers, and a request under way may delay the exit.
 const patience = 10 * time.Second
@@ -92,7 +92,7 @@ func openJob(ctx context.Context, dirs []string, notes io.Writer) (_ *index.Stor
 			outputs++
 		} else if path != "" {
 			store.Close()
-			return nil, 0, fmt.Errorf("readers would not find %s: give the job's own folder in each of the writer's Dirs, in the writer's order", path)
+			return nil, 0, fmt.Errorf("readers would not find %s: give the job's own folder in each of the writer's Dirs", path)
 		}
 	}
 	return store, outputs, nil

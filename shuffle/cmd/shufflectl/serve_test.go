@@ -99,7 +99,6 @@ func TestServeRefusesToStartUnsafelyOrInVain(t *testing.T) {
 		{"holds no token", []string{"-token-file", clitest.File(t, "token", "\n"), x, y}},
 		{"-tls-cert and -tls-key", []string{"-no-token", "-tls-cert", "absent", x, y}},
 		{"give the job's folder", []string{"-no-token"}},
-		{"readers would not find", []string{"-no-token", y, x}},
 		{"readers would not find", []string{"-no-token", x}},
 		{"readers would not find", []string{"-no-token", filepath.Dir(x), filepath.Dir(y)}},
 	} {

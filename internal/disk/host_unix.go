@@ -12,3 +12,6 @@ func descriptorLimit() int {
 	}
 	return int(min(max(limit.Cur/4, minDescriptors), maxDescriptors))
 }
+
+// writableDir reports whether this process may make files in a directory.
+func writableDir(dir string) bool { return unix.Access(dir+"/", unix.W_OK|unix.X_OK) == nil }

@@ -1,5 +1,0 @@
-//go:build !unix
-
-package disk
-
-func descriptorLimit() int { return maxDescriptors }

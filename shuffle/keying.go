@@ -1,0 +1,86 @@
+package shuffle
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/sortshuffle/sortshuffle/codec"
+	"github.com/sortshuffle/sortshuffle/partitioner"
+)
+
+// keying is how a shuffle treats keys.
+type keying[K any] struct {
+	serializer  codec.Serializer[K]
+	partitioner partitioner.Partitioner[K]
+	compare     func(a, b K) int
+	groupFields int
+	encodedKeying
+}
+
+// encodedKeying is the part of keying that needs no types.
+type encodedKeying struct {
+	leading   func(encoded []byte) []byte // nil unless groups are by leading fields
+	partition func(encoded []byte) int    // nil if the partitioner needs typed keys
+}
+
+// group returns the part of an encoded key that is partitioned and grouped by.
+func (k *encodedKeying) group(encoded []byte) []byte {
+	if k.leading != nil {
+		return k.leading(encoded)
+	}
+	return encoded
+}
+
+// taskPartitioner returns the partitioner for one task. It cannot split a group, whatever the user's function looks at.
+func (k *keying[K]) taskPartitioner() partitioner.Partitioner[K] {
+	if k.groupFields == 0 || k.partition != nil {
+		return k.partitioner
+	}
+	p := &groupPartitioner[K]{Partitioner: k.partitioner}
+	key := reflect.ValueOf(&p.key).Elem()
+	for i := k.groupFields; i < key.NumField(); i++ {
+		field := key.Field(i)
+		p.ordering = append(p.ordering, reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem()) // settable, even if unexported
+	}
+	return p
+}
+
+// A groupPartitioner shows a partitioner only the fields of a key that are grouped by. The others are zero.
+type groupPartitioner[K any] struct {
+	partitioner.Partitioner[K]
+	key      K
+	ordering []reflect.Value // the other fields of key
+}
+
+func (p *groupPartitioner[K]) Partition(key K, encoded []byte) int {
+	p.key = key
+	for _, field := range p.ordering {
+		field.SetZero()
+	}
+	return p.Partitioner.Partition(p.key, encoded)
+}
+
+// checkRanges refuses a range partitioner whose partitions would not follow one another in the order of the keys.
+func (d *Dependency[K, V]) checkRanges() error {
+	ranges, ok := d.Partitioner.(interface{ Bounds() partitioner.Bounds })
+	if !ok {
+		return nil
+	}
+	bounds := ranges.Bounds()
+	sameEncoding := len(bounds.Keys) == 0 || bounds.Serializer == d.Key.Name()
+	_, natural := d.Partitioner.(partitioner.ByEncoding)
+	switch {
+	case natural && d.Compare != nil:
+		return errors.New("partitioner.Range divides keys in their natural order, and Dependency.Compare sorts them in another: " +
+			"use partitioner.RangeFunc with the same comparison")
+	case natural && !sameEncoding:
+		return fmt.Errorf("the bounds of partitioner.Range are for the key serializer %q, and Dependency.Key is %q", bounds.Serializer, d.Key.Name())
+	case d.Sorted && d.Compare == nil && sameEncoding && !slices.IsSortedFunc(bounds.Keys, bytes.Compare):
+		return errors.New("the bounds of partitioner.RangeFunc are not in the natural order that Dependency.Sorted gives: " +
+			"set Dependency.Compare to the same comparison")
+	}
+	return nil
+}
