@@ -2,18 +2,26 @@ package temporal
 
 import (
 	"bufio"
+	"bytes"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/sortshuffle/sortshuffle/internal/vfs"
+	"github.com/sortshuffle/sortshuffle/shuffle"
 )
+
+var processStart = time.Now()
 
 // WriteOnce makes a reduce task's result file, whole or not at all. What write gives goes to a file private to this
 // attempt, which is synced and then linked to path, unless another attempt's is there: the first wins, and the others
-// return nil. So does a file from an earlier job, so give each job a new directory, which all its workers share.
+// return nil. Give each job a new directory, which all its workers share. A file that is older than this process
+// is likely an earlier job's, so unless it has the same bytes, the error is shuffle.ErrChanged.
 //
 // It needs no Temporal, and serves as well under a handle's Run. A killed attempt leaves a file whose name starts with a dot.
 func WriteOnce(path string, write func(io.Writer) error) error {
@@ -30,8 +38,36 @@ func WriteOnce(path string, write func(io.Writer) error) error {
 	if err := errors.Join(buffered.Flush(), private.Sync(), private.Close()); err != nil {
 		return err
 	}
-	if err := os.Link(private.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
+	err = os.Link(private.Name(), path)
+	if errors.Is(err, fs.ErrExist) {
+		err = checkWinner(path, private.Name())
+	}
+	if err != nil {
 		return err
 	}
 	return vfs.OS().SyncDir(filepath.Dir(path))
+}
+
+func checkWinner(path, private string) error {
+	const clockTick = 10 * time.Millisecond // by which a file's time may lag
+	if info, err := os.Stat(path); err != nil || info.ModTime().After(processStart.Add(-clockTick)) {
+		return err
+	}
+	written, writtenErr := hashFile(private)
+	standing, standingErr := hashFile(path)
+	if err := errors.Join(writtenErr, standingErr); err != nil || bytes.Equal(written, standing) {
+		return err
+	}
+	return fmt.Errorf("%s is older than this process, and may be an earlier job's: %w", path, shuffle.ErrChanged)
+}
+
+func hashFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	sum := sha256.New()
+	_, err = io.Copy(sum, file)
+	return sum.Sum(nil), err
 }

@@ -7,9 +7,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/sortshuffle/sortshuffle/shuffle"
 )
 
 func writing(text string, then func() error) func(io.Writer) error {
@@ -48,4 +51,16 @@ func TestAFailedAttemptLeavesNoResult(t *testing.T) {
 	assert.ErrorIs(t, WriteOnce(path, writing("half", func() error { return assert.AnError })), assert.AnError)
 	assert.Panics(t, func() { _ = WriteOnce(path, writing("half", func() error { panic("failed") })) })
 	assert.Empty(t, filesIn(t, dir))
+}
+
+func TestAnEarlierJobsResultIsNotTakenForThisOnes(t *testing.T) {
+	dir := t.TempDir()
+	write := func(text string) error {
+		return WriteOnce(filepath.Join(dir, "part"), writing(text, func() error { return nil }))
+	}
+	require.NoError(t, write("monday"))
+	require.NoError(t, os.Chtimes(filepath.Join(dir, "part"), time.Time{}, time.Now().Add(-24*time.Hour)))
+	assert.NoError(t, write("monday"), "a retry")
+	assert.ErrorIs(t, write("friday"), shuffle.ErrChanged)
+	assert.Equal(t, map[string]string{"part": "monday"}, filesIn(t, dir))
 }
