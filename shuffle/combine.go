@@ -30,13 +30,13 @@ type combining[V, A any] struct {
 // planCombining does once what all of a shuffle's map tasks need.
 func planCombining[V, A any](value codec.Serializer[V], a Aggregator[V, A]) func(*mapTask) *batchValues[V] {
 	weighValue, weighAcc := deep.Weigher[V](), deep.Weigher[A]()
-	hashValue := deep.Hasher[V]()
+	hashValues := deep.BatchHasher[V]()
 	return func(t *mapTask) *batchValues[V] {
 		c := &combining[V, A]{
 			create: a.Create, add: a.Add, t: t,
 			table: newTable[A](t.env.Memory), stages: merging(a.Serializer, a.Merge), tree: merge.NewTree(nil),
 		}
-		c.shared, c.private, c.weigh, c.hash = !deep.Flat[V](), value.Private(), weighValue, hashValue
+		c.shared, c.private, c.weigh, c.hash = !deep.Flat[V](), value.Private(), weighValue, hashValues
 		t.batch.capacity = int(min(max(batchBytes/max(memory.SizeOf[V](1), memory.SizeOf[entry[A]](1)), 1), batchSize))
 		t.batch.reset(t.untilForced())
 		c.values = memory.Make[V](&t.env.Memory.Work, t.batch.capacity).Items
@@ -117,7 +117,7 @@ type batchValues[V any] struct {
 	shared  bool // values hold pointers, through which the caller could change them later
 	private codec.Serializer[V]
 	weigh   func(*V) int64
-	hash    func(*V) uint64
+	hash    func(values []V, hashes []uint64)
 	encoded []byte
 }
 
@@ -144,7 +144,7 @@ func (v *batchValues[V]) decode(b *batch, encoded []byte) (err error) {
 	if v.private.Relocatable() {
 		v.hashes[b.count] = xxh3.Hash(encoded)
 	} else { // its encoding depends on the values before it
-		v.hashes[b.count] = v.hash(value)
+		v.hash(v.values[b.count:][:1], v.hashes[b.count:])
 	}
 	return nil
 }

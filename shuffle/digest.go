@@ -37,31 +37,30 @@ func tally(totals *index.Totals, bytes []byte, spans []record.Span) {
 // digest sums up a batch as it was written, since what combining makes of it can depend
 // on where spills fall, as a sum of floats does. The table must have looked the batch up.
 func (c *combining[V, A]) digest(b *batch) (sum uint64) {
+	hashes := c.hashes[:b.count]
 	if !c.shared {
-		for i := range b.count {
-			c.hashes[i] = c.hash(&c.values[i])
-		}
+		c.hash(c.values[:b.count], hashes)
 	}
-	for i, valueHash := range c.hashes[:b.count] {
+	for i, valueHash := range hashes {
 		key := &c.table.keys[i]
-		var keyHash uint64
+		keyHash := foldedProduct(key.word(0)^odd1, key.word(1)^odd2)
 		if key.long() {
 			keyHash = xxh3.Hash(b.key(i))
-		} else {
-			keyHash = mixWords(key.word(0), key.word(1))
 		}
-		sum += mixWords(keyHash^key.word(2), valueHash) // the last word holds the partition
+		sum += foldedProduct(keyHash^key.word(2), valueHash) // the last word holds the partition
 	}
 	return sum
 }
 
 func word(b []byte) uint64 { return binary.LittleEndian.Uint64(b) }
 
+const odd1, odd2 = 0x9e3779b97f4a7c15, 0xd6e8feb86659fd93
+
 // mixWords hashes two words. Digests are stored, so it never changes.
-func mixWords(a, b uint64) uint64 {
-	const odd1, odd2 = 0x9e3779b97f4a7c15, 0xd6e8feb86659fd93
-	hi, lo := bits.Mul64(a^odd2, odd1)
-	hi, lo = bits.Mul64(hi^lo^b, odd2)
+func mixWords(a, b uint64) uint64 { return foldedProduct(foldedProduct(a^odd2, odd1)^b, odd2) }
+
+func foldedProduct(a, b uint64) uint64 {
+	hi, lo := bits.Mul64(a, b)
 	return hi ^ lo
 }
 

@@ -134,3 +134,16 @@ func TestDifferentValuesHashApart(t *testing.T) {
 func TestHashIsTheSameInEveryProcess(t *testing.T) {
 	assert.Equal(t, uint64(0x2b0db4779db13579), hashOf(map[string][]any{"a": {1, 2.5, time.Unix(3, 4).UTC()}}))
 }
+
+func batchHashOf[T any](v T) uint64 {
+	var hashes [1]uint64
+	deep.BatchHasher[T]()([]T{v}, hashes[:])
+	return hashes[0]
+}
+
+// So an int hashes alike on 32-bit and 64-bit machines.
+func TestNumberHashesAlikeWhateverItsWidthAndAloneOrInABatch(t *testing.T) {
+	for _, hash := range []uint64{hashOf(int8(-3)), hashOf(-3), batchHashOf(-3), batchHashOf(int32(-3)), batchHashOf(int64(-3))} {
+		assert.Equal(t, hashOf(int64(-3)), hash)
+	}
+}

@@ -27,6 +27,23 @@ func Hasher[T any]() func(*T) uint64 {
 	}
 }
 
+// BatchHasher is Hasher for many values at a time.
+func BatchHasher[T any]() func(values []T, hashes []uint64) {
+	if t := reflect.TypeFor[T](); t == reflect.TypeFor[int64]() || t == reflect.TypeFor[uint64]() || t == reflect.TypeFor[int]() && t.Size() == 8 {
+		return func(values []T, hashes []uint64) { // counts and sums are too common to take a call each
+			for i, v := range unsafe.Slice((*uint64)(unsafe.Pointer(unsafe.SliceData(values))), len(values)) {
+				hashes[i] = mix(0, v)
+			}
+		}
+	}
+	hash := newHashPlanner(new(dynamicPlans[hashFunc])).plan(reflect.TypeFor[T]())
+	return func(values []T, hashes []uint64) {
+		for i := range values {
+			hashes[i], _ = hash(unsafe.Pointer(&values[i]), 0)
+		}
+	}
+}
+
 // A hashFunc hashes the value at p. It returns 0 and false, as soon as it can, for a value that is too deep.
 type hashFunc func(p unsafe.Pointer, depth int) (uint64, bool)
 
@@ -92,8 +109,28 @@ func (pl hashPlanner) build(t reflect.Type) hashFunc {
 	case reflect.Interface:
 		return pl.interfaceOf(t)
 	default:
+		if hash := numberHashes[t.Kind()]; hash != nil {
+			return hash
+		}
 		return func(p unsafe.Pointer, _ int) (uint64, bool) { return mix(0, scalar(valueAt(t, p))), true }
 	}
+}
+
+// numberHashes read numbers without reflection. It is never written.
+var numberHashes = map[reflect.Kind]hashFunc{
+	reflect.Int: hashInteger[int], reflect.Int8: hashInteger[int8], reflect.Int16: hashInteger[int16],
+	reflect.Int32: hashInteger[int32], reflect.Int64: hashInteger[int64],
+	reflect.Uint: hashInteger[uint], reflect.Uint8: hashInteger[uint8], reflect.Uint16: hashInteger[uint16],
+	reflect.Uint32: hashInteger[uint32], reflect.Uint64: hashInteger[uint64], reflect.Uintptr: hashInteger[uintptr],
+	reflect.Float32: hashFloat[float32], reflect.Float64: hashFloat[float64], reflect.Bool: hashInteger[uint8],
+}
+
+func hashInteger[T int | int8 | int16 | int32 | int64 | uint | uint8 | uint16 | uint32 | uint64 | uintptr](p unsafe.Pointer, _ int) (uint64, bool) {
+	return mix(0, uint64(*(*T)(p))), true
+}
+
+func hashFloat[T float32 | float64](p unsafe.Pointer, _ int) (uint64, bool) {
+	return mix(0, floatBits(float64(*(*T)(p)))), true
 }
 
 func byMethod[I any](t reflect.Type, marshal func(I) ([]byte, error)) hashFunc {
@@ -113,15 +150,9 @@ func scalar(v reflect.Value) uint64 {
 		return 0
 	case v.Kind() == reflect.String:
 		return xxh3.HashString(v.String())
-	case v.CanInt():
-		return uint64(v.Int())
-	case v.CanUint():
-		return v.Uint()
-	case v.CanFloat():
-		return floatBits(v.Float())
 	case v.CanComplex():
 		return mix(floatBits(real(v.Complex())), floatBits(imag(v.Complex())))
-	default: // true, or a channel or function
+	default: // a channel or function
 		return 1
 	}
 }
