@@ -35,7 +35,7 @@ func checkKeyTimes(key reflect.Value, roundTrip func(time.Time) time.Time) (err 
 	case key.Kind() == reflect.Interface:
 		return checkKeyTimes(key.Elem(), roundTrip)
 	case isTime(key.Type()):
-		if t := timeIn(key); roundTrip(t) != t { //nolint:staticcheck // == is what a map uses
+		if t := timeIn(key); roundTrip(t) != t {
 			return fmt.Errorf("codec: a map has the time %v in a key, by which its copy would find nothing; use the time's UTC()", t)
 		}
 	case key.Kind() == reflect.Struct:

@@ -164,16 +164,21 @@ func TestSecondLoopOverAGroupFailsTheReadAndPointsToTheJoin(t *testing.T) {
 	d.ID++
 	right := register(t, m, d)
 	lefts, rights := writeMaps(t, left, spelled("a1 a2 k1 k2 k3")), writeMaps(t, right, spelled("k4 k5"))
-	var visited []string
+	var visited, joined []string
 	err := shuffle.CoGroup(t.Context(), left.Side(lefts), right.Side(rights), 0, 1, func(key string, l, r group) error {
 		visited = append(visited, key)
-		for range l.Values() {
-			for range r.Values() { // which ignores the error
+		for a, err := range l.Values() {
+			require.NoError(t, err)
+			for b, err := range r.Values() {
+				if err == nil { // the callback drops the error
+					joined = append(joined, a+b)
+				}
 			}
 		}
 		return nil
 	})
 	assert.ErrorContains(t, err, "to join two groups")
+	assert.Equal(t, []string{"14", "15"}, joined)
 	assert.Equal(t, []string{"a", "k"}, visited, "an empty group may be looped over again")
 
 	for _, failAt := range []string{"a", "k"} {

@@ -116,8 +116,9 @@ func (a *Area) lock(dir string) (lock io.Closer, err error) {
 		if err := a.disk.FS.MkdirAll(filepath.Dir(dir)); err != nil {
 			return nil, err
 		}
-		lock, err = a.disk.FS.TryLock(dir+lockSuffix, os.O_RDWR|os.O_CREATE)
-		if lock != nil || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		lock, err = a.disk.FS.TryLock(dir+lockSuffix, os.O_RDWR|os.O_CREATE|os.O_EXCL)
+		contended := err == nil || errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrNotExist)
+		if lock != nil || !contended {
 			return lock, err
 		}
 	}

@@ -27,12 +27,15 @@ const (
 func Limit(configured int64) (int64, error) {
 	switch {
 	case configured == 0:
-		return defaultWithin(memlimit.FromCgroup), nil
+		return defaultWithin(readCgroup), nil
 	case configured < MinLimit:
 		return 0, fmt.Errorf("MemoryLimit is %d bytes, and must be at least %d (1 MiB)", configured, MinLimit)
 	}
 	return min(configured, math.MaxInt/2), nil
 }
+
+// readCgroup reads its files once, since that takes half as long as a small sort does.
+var readCgroup = sync.OnceValues(memlimit.FromCgroup)
 
 func defaultWithin(cgroupLimit func() (uint64, error)) int64 {
 	available := uint64(debug.SetMemoryLimit(-1))

@@ -26,7 +26,7 @@ func Dependency(schema Schema, settings Settings, p partitioner.Partitioner[Row]
 }
 
 // Open registers a shuffle that Spark wrote, for reading only, and returns the statuses of all its outputs in dirs:
-// one executor's blockmgr directories, in the order of spark.local.dir. Without a partitioner in d, the
+// all of one executor's blockmgr directories, in any order. Without a partitioner in d, the
 // number of partitions is that of the files.
 //
 // Spark numbers outputs by task attempt, and only its driver knows which of them count. If it ran a

@@ -28,7 +28,8 @@ const (
 const (
 	// ErrorInvalid says that a setting is out of range, or that the workers disagree about the shuffle.
 	ErrorInvalid = "sortshuffle.Invalid"
-	// ErrorChanged says that a map task gave other records when it ran again. Discard what the reducers have written.
+	// ErrorChanged says that a map task gave other records when it ran again, or kept finding another job's in its place.
+	// Discard what the reducers have written.
 	ErrorChanged = "sortshuffle.Changed"
 	// ErrorLost says that one map task's output was lost more than Job.Reruns times.
 	ErrorLost = "sortshuffle.Lost"
