@@ -8,7 +8,7 @@ import (
 	"unsafe"
 )
 
-// maxDepth limits how many pointers, slices and maps may lie within one another. It is what stops a cycle.
+// maxDepth limits how many pointers, slices and maps may lie within one another.
 const maxDepth = 10_000
 
 var errTooDeep = fmt.Errorf("codec: the value is cyclic, or nested more than %d deep", maxDepth)

@@ -13,6 +13,29 @@ import (
 type encoder struct {
 	canonical bool // the value is a key
 	depth     int
+	// checkpoint is a reference on the way down, which a cycle meets again. It moves
+	// on at each depth that is a power of two, as in Brent's algorithm.
+	checkpoint *reference
+}
+
+// A reference is a pointer, slice or map, as one step follows it.
+type reference struct {
+	step   *step
+	target uintptr
+	length int
+}
+
+// descend returns the state for what a reference leads to.
+func (e encoder) descend(r reference) (encoder, error) {
+	const firstCheckpoint = 8 // few values are as deep, so most allocate none
+	e.depth++
+	if e.depth > maxDepth || e.checkpoint != nil && *e.checkpoint == r {
+		return e, errTooDeep
+	}
+	if e.depth >= firstCheckpoint && e.depth&(e.depth-1) == 0 {
+		e.checkpoint = new(r)
+	}
+	return e, nil
 }
 
 // append appends the encoding of the value at base.
@@ -110,8 +133,9 @@ func (s *step) appendNested(dst []byte, at unsafe.Pointer, e encoder) ([]byte, e
 		n = (*sliceHeader)(at).len
 	default:
 	}
-	if e.depth++; e.depth > maxDepth {
-		return dst, errTooDeep
+	e, err := e.descend(reference{s, uintptr(target), n})
+	if err != nil {
+		return dst, err
 	}
 	return s.elem.appendEach(e.appendCount(dst, n), target, n, e)
 }
@@ -134,8 +158,8 @@ func (p *program) appendEach(dst []byte, base unsafe.Pointer, n int, e encoder) 
 }
 
 func (s *step) appendMap(dst []byte, target unsafe.Pointer, e encoder) (_ []byte, err error) {
-	if e.depth++; e.depth > maxDepth {
-		return dst, errTooDeep
+	if e, err = e.descend(reference{step: s, target: uintptr(target)}); err != nil {
+		return dst, err
 	}
 	m := reflect.NewAt(s.typ, unsafe.Pointer(&target)).Elem()
 	dst = e.appendCount(dst, m.Len())

@@ -141,6 +141,31 @@ func TestStructRefusesCycles(t *testing.T) {
 	}
 }
 
+func TestCycleIsFoundAfterAFewTurns(t *testing.T) {
+	type node struct {
+		Payload []byte
+		Next    *node
+	}
+	for _, length := range []int{1, 3, 50} {
+		ring := make([]node, length)
+		for i := range ring {
+			ring[i] = node{make([]byte, 1000), &ring[(i+1)%length]}
+		}
+		encoded, err := codec.Struct[node]().Append(nil, ring[0])
+		assert.ErrorContains(t, err, "cyclic")
+		assert.Less(t, len(encoded), (10+3*length)*1010)
+	}
+}
+
+func TestDeepSlicesOfOneArrayAreNoCycle(t *testing.T) {
+	trees := make([]tree, 40) // each has the one before it for its last child
+	for i := 1; i < len(trees); i++ {
+		trees[i].Children = trees[i-1 : i]
+	}
+	trees[2].Children = trees[:2]
+	assert.NoError(t, appendError(codec.Struct[tree](), trees[len(trees)-1]))
+}
+
 func cyclicTrees() []tree {
 	byPointer, bySlice, byMap := &tree{}, tree{Children: make([]tree, 2)}, tree{ByName: map[string]tree{}}
 	byPointer.Next, bySlice.Children[0], bySlice.Children[1], byMap.ByName["a"] = byPointer, bySlice, bySlice, byMap
