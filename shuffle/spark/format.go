@@ -53,8 +53,7 @@ func (c Codec) framing() (block.Framing, error) {
 		compressors, err := block.NewCompressors(codec.LZ4)
 		return framing{lz4Blocks{compressors}}, err
 	case Snappy:
-		compressors, err := block.NewCompressors(codec.Snappy)
-		return framing{snappyChunks{compressors}}, err
+		return framing{snappyChunks{}}, nil
 	case Zstd:
 		compressors, err := block.NewCompressors(codec.Zstd)
 		return framing{zstdFrames{compressors}}, err

@@ -2,10 +2,10 @@ package spark
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/golang/snappy"
 
-	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/fault"
 )
 
@@ -18,20 +18,18 @@ const (
 	snappyMaxRatio   = 22        // a copy of 64 bytes takes three
 )
 
-type snappyChunks struct{ compressors *block.Compressors }
+type snappyChunks struct{}
 
-func (f snappyChunks) appendStream(dst, raw []byte) ([]byte, error) {
-	dst = append(append(dst, snappyHeader...), make([]byte, snappyLengthSize)...)
-	body := len(dst)
-	dst, err := f.compressors.Compress(dst, raw)
-	if err != nil {
-		return nil, err
-	}
-	binary.BigEndian.PutUint32(dst[body-snappyLengthSize:], uint32(len(dst)-body))
-	return dst, nil
+func (snappyChunks) appendStream(dst, raw []byte) ([]byte, error) {
+	dst = append(dst, snappyHeader...)
+	body := len(dst) + snappyLengthSize
+	dst = slices.Grow(dst, snappyLengthSize+snappy.MaxEncodedLen(len(raw)))
+	stored := len(snappy.Encode(dst[body:cap(dst)], raw))
+	dst = binary.BigEndian.AppendUint32(dst, uint32(stored))
+	return dst[:body+stored], nil
 }
 
-func (f snappyChunks) next(d *decoder) ([]byte, error) {
+func (snappyChunks) next(d *decoder) ([]byte, error) {
 	head, err := d.peekUpTo(len(snappyHeader))
 	switch {
 	case err != nil:
@@ -50,5 +48,8 @@ func (f snappyChunks) next(d *decoder) ([]byte, error) {
 		return nil, fault.Corrupt("a snappy chunk claims %d bytes in %d", size, stored)
 	}
 	d.in.Skip(snappyLengthSize)
-	return d.expand(int(stored), int(size), f.compressors.Decompress)
+	return d.expand(int(stored), int(size), func(dst, src []byte) error {
+		_, err := snappy.Decode(dst, src) // in place, since dst has the size that src claims
+		return err
+	})
 }
