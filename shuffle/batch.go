@@ -13,6 +13,9 @@ const (
 	// batchSlack may be read past a batch's end, so that short keys and records move as whole words.
 	batchSlack = 32
 
+	// maxKept is the largest buffer that is kept for records that no longer need it.
+	maxKept = 128 << 10
+
 	// byEncoding stands for the partition of a key's encoding, which is worked out later.
 	byEncoding = -1
 )
@@ -27,22 +30,28 @@ type batch struct {
 	capacity           int // records, in any batch
 	maxCount, maxBytes int // in this one
 	work               *memory.Account
+	usual              []byte // the buffer that a large record makes bytes outgrow
 	charged            int
 }
 
 func (b *batch) open(work *memory.Account) {
-	b.bytes = work.Alloc(2 * batchBytes).Bytes
-	b.work, b.charged, b.capacity = work, cap(b.bytes), batchSize
+	b.usual = work.Alloc(2 * batchBytes).Bytes
+	b.bytes, b.work, b.charged, b.capacity = b.usual, work, cap(b.usual), batchSize
 }
 
 // reset empties the batch, for at most that many records.
+// A buffer that grew for large records is dropped once a batch has had none.
 func (b *batch) reset(records int64) {
+	if b.charged > maxKept && len(b.bytes) <= cap(b.usual) {
+		b.work.Charge(int64(cap(b.usual) - b.charged))
+		b.bytes, b.charged = b.usual, cap(b.usual)
+	}
 	b.bytes, b.count = b.bytes[:0], 0
 	b.maxCount, b.maxBytes = int(min(records, int64(b.capacity))), batchBytes
 }
 
 // next returns the bytes to which the next record is to be appended.
-// There is room for them, as the buffer holds twice batchBytes and only grows.
+// There is room for them, as the buffer holds at least twice batchBytes.
 func (b *batch) next() []byte { return b.bytes[:len(b.bytes)+record.MaxHeader] }
 
 // keyed takes what next returned, with a key appended, and returns the span of the record that it begins.

@@ -151,3 +151,11 @@ func readAll[K, V any](t testing.TB, h readable[K, V], statuses ...shuffle.MapSt
 	require.NoError(t, err)
 	return records
 }
+
+// stride is 1, for trying every case of an exhaustive test. Under -short only every so many are tried.
+func stride() int {
+	if testing.Short() {
+		return 7
+	}
+	return 1
+}

@@ -29,7 +29,7 @@ var (
 // Each seed draws a question, and has two different tunings answer it. Both must give exactly
 // what sorting a slice does. To repeat one: go test -run Model -model.first N -model.seeds 1
 func TestEveryTuningGivesThePlainModelsAnswer(t *testing.T) {
-	for seed := *modelFirst; seed < *modelFirst+*modelSeeds; seed++ {
+	for seed := *modelFirst; seed < *modelFirst+*modelSeeds; seed += uint64(stride()) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			if rng.IntN(3) == 0 {

@@ -52,7 +52,7 @@ func TestPowerLossAtEveryStepLeavesEachOutputWholeOrAbsent(t *testing.T) {
 	}
 	disk := faultfs.New(rigRoot)
 	losePower := func() {
-		for range seeds {
+		for i := 0; i < seeds; i += stride() {
 			losses++
 			restart(disk.AfterPowerLoss(losses))
 		}

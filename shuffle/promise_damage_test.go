@@ -115,7 +115,9 @@ func TestEveryFlippedByteAndEveryCutIsCaught(t *testing.T) {
 		count := 0
 		for _, suffix := range []string{index.DataSuffix, index.IndexSuffix} {
 			for what, content := range byteDamages(v.content(1, suffix)) {
-				v.requireCaught(what+" of the "+suffix, map[string][]byte{suffix: content})
+				if count%stride() == 0 {
+					v.requireCaught(what+" of the "+suffix, map[string][]byte{suffix: content})
+				}
 				count++
 			}
 		}

@@ -65,10 +65,10 @@ func everyStep(t *testing.T, m mishap, try func(t *testing.T, x *trial)) {
 	synctest.Test(t, func(t *testing.T) {
 		var x *trial
 		n := 0
-		defer func() { t.Logf("%d steps; the last was %v", n-1, x.op) }()
+		defer func() { t.Logf("%d steps; the last was %v", n/stride()-1, x.op) }()
 		for x == nil || x.struck {
 			x = &trial{mishap: m, left: n, removed: map[string]bool{}}
-			n++
+			n += stride()
 			try(t, x)
 		}
 	})

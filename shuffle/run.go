@@ -18,8 +18,15 @@ type Tasks[K, V any] struct {
 	Map func(ctx context.Context, mapID int, w *Writer[K, V]) error
 	// Reduce reads one partition, through any of the handle's reads.
 	Reduce func(ctx context.Context, statuses []MapStatus, partition int) error
-	// Parallelism is the most tasks that run at once. The default is GOMAXPROCS.
+	// Parallelism is the most tasks that run at once. The default is GOMAXPROCS,
+	// but no more than one for each 4 MiB of the manager's budget.
 	Parallelism int
+}
+
+func (t *Tasks[K, V]) parallelism(m *Manager) int {
+	const leastShare = 4 << 20 // with less, more tasks only make more spills
+	suited := int(max(m.config.MemoryLimit/leastShare, 1))
+	return cmp.Or(t.Parallelism, min(runtime.GOMAXPROCS(0), suited))
 }
 
 // start checks the tasks, and claims the shuffle's map stage for them.
@@ -65,7 +72,7 @@ func (h *mapSide[K, V]) Run(ctx context.Context, tasks Tasks[K, V]) (err error) 
 	if err != nil {
 		return err
 	}
-	err = runStage(ctx, s.schema.Partitions, tasks.Parallelism, func(ctx context.Context, partition int) error {
+	err = runStage(ctx, s.schema.Partitions, tasks.parallelism(s.manager), func(ctx context.Context, partition int) error {
 		return tasks.Reduce(ctx, statuses, partition)
 	})
 	done = err == nil
@@ -99,7 +106,7 @@ func (h *mapSide[K, V]) RunMaps(ctx context.Context, tasks Tasks[K, V]) (statuse
 func (h *mapSide[K, V]) runMaps(ctx context.Context, tasks Tasks[K, V]) ([]MapStatus, error) {
 	s := h.s
 	statuses := make([]MapStatus, s.maps)
-	err := runStage(ctx, len(statuses), tasks.Parallelism, func(ctx context.Context, id int) (err error) {
+	err := runStage(ctx, len(statuses), tasks.parallelism(s.manager), func(ctx context.Context, id int) (err error) {
 		if statuses[id], err = s.Find(id); !index.Unsound(err) {
 			return err
 		}
@@ -126,7 +133,7 @@ func runStage(parent context.Context, n, parallelism int, task func(ctx context.
 	defer cancel()
 	var next atomic.Int64
 	var first atomic.Pointer[error]
-	workers := max(min(cmp.Or(parallelism, runtime.GOMAXPROCS(0)), n), 1)
+	workers := max(min(parallelism, n), 1)
 	_ = fork.Join(workers, func(int) error {
 		finished := false
 		defer func() {

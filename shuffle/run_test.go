@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"strconv"
 	"sync/atomic"
 	"testing"
@@ -146,4 +147,26 @@ func TestRunMapsSkipsTasksThatHaveAnOutputAndKeepsAll(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, earlier, statuses[1])
 	assert.Equal(t, []pair{{Key: "0", Value: "v"}, {Key: "earlier"}, {Key: "2", Value: "v"}}, readAll(t, h, statuses...))
+}
+
+func TestRunByDefaultStartsNoMoreTasksThanTheBudgetSuits(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(16))
+	for limit, want := range map[int64]int32{1 << 20: 1, 16 << 20: 4, 256 << 20: 16} {
+		synctest.Test(t, func(t *testing.T) {
+			h := register(t, newManager(t, shuffle.Config{MemoryLimit: limit}), withMaps(20, pairs(1)))
+			var started atomic.Int32
+			finish, ended := make(chan struct{}), make(chan error)
+			go func() {
+				ended <- h.Run(t.Context(), pairTasks{Reduce: reduceNothing, Map: func(context.Context, int, *shuffle.Writer[string, string]) error {
+					started.Add(1)
+					<-finish
+					return nil
+				}})
+			}()
+			synctest.Wait()
+			assert.Equal(t, want, started.Load())
+			close(finish)
+			assert.NoError(t, <-ended)
+		})
+	}
 }

@@ -34,3 +34,19 @@ func TestTasksBesideAnIdleOneThatHoldsTheBudgetSpillInLargePieces(t *testing.T) 
 		assert.Less(t, spills, int64(30), "shuffle %d", d.ID)
 	}
 }
+
+func TestLargeRecordIsForgottenOnceItHasPassed(t *testing.T) {
+	const limit = 8 << 20
+	records := append([]pair{{Key: "large", Value: strings.Repeat("x", limit)}}, noise(1, 60_000, 60_000, 100)...)
+	forEachWriterRecipe(t, func(t *testing.T, recipe writerRecipe) {
+		c, d := recipe.apply(shuffle.Config{MemoryLimit: limit}, 1)
+		d.Sorted = true
+		m := newManager(t, c)
+		h := register(t, m, d)
+		status := writeMap(t, h, 0, records)
+		written := m.Stats().Spills
+		assert.Less(t, written, int64(8), "spills of the writer")
+		readAll(t, h, status)
+		assert.Less(t, m.Stats().Spills-written, int64(8), "spills of the reader")
+	})
+}

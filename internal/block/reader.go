@@ -71,6 +71,9 @@ func (r *Reader) nextSlowly() (key, value []byte, err error) {
 	}
 	b := r.rest
 	k, v, end, err := r.format.Layout.Bounds(b)
+	if len(r.joined.Bytes) > 8*max(end, MaxSize) { // the large record that needed it has passed
+		r.joined.Free()
+	}
 	if end > 0 && end <= len(b) {
 		r.rest = b[end:]
 		return b[k:v:v], b[v:end:end], nil

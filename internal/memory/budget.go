@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 )
@@ -21,6 +22,8 @@ const (
 	Floor = 256 << 10
 
 	defaultLimit = 256 << 20
+	// poolLife is how long pooled buffers outlast the last task.
+	poolLife = 2 * time.Second
 )
 
 // Limit checks a configured limit. Zero stands for 256 MiB, or a quarter of GOMEMLIMIT or of the cgroup's limit if that is less.
@@ -57,8 +60,9 @@ type Budget struct {
 	promised int64 // the part of reserved that is not allocated yet
 	peak     int64
 	idle     pool
-	lent     int       // goroutines that work beside a task
-	returned sync.Cond // one of them has ended
+	expiry   *time.Timer // of the pool, once a last task has ended
+	lent     int         // goroutines that work beside a task
+	returned sync.Cond   // one of them has ended
 }
 
 // NewBudget returns a budget of limit bytes.
@@ -89,6 +93,24 @@ func (b *Budget) Drain() {
 		b.returned.Wait()
 	}
 	b.idle.shrink(0)
+	if b.expiry != nil {
+		b.expiry.Stop()
+	}
+}
+
+// expirePool gives the pooled buffers back after a while, if no task is open by then. It needs b.mu.
+func (b *Budget) expirePool() {
+	if b.expiry != nil {
+		b.expiry.Reset(poolLife)
+		return
+	}
+	b.expiry = time.AfterFunc(poolLife, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if b.tasks.Load() == 0 {
+			b.idle.shrink(0)
+		}
+	})
 }
 
 func (b *Budget) share() int64 { return b.limit / max(b.sharers, 1) }

@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"runtime/debug"
 	"testing"
+	"testing/synctest"
+	"time"
 	"weak"
 
 	"github.com/stretchr/testify/assert"
@@ -130,4 +132,22 @@ func TestDefaultLimitFollowsTheGoRuntimes(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, got)
 	}
+}
+
+func TestPoolIsGivenBackSoonAfterTheLastTask(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		budget := memory.NewBudget(64 << 20)
+		for range 2 {
+			first := budget.Open(true)
+			first.Records.Alloc(1 << 20)
+			first.Close()
+			second := budget.Open(true)
+			time.Sleep(time.Minute)
+			second.Close()
+			time.Sleep(time.Second)
+			assert.Positive(t, budget.Usage().Pooled)
+			time.Sleep(2 * time.Second)
+			assert.Zero(t, budget.Usage().Pooled)
+		}
+	})
 }

@@ -123,6 +123,9 @@ func (t *Task) end(recycle bool) {
 	}
 	t.buffers = nil
 	b.trim()
+	if b.tasks.Load() == 0 && b.idle.bytes > 0 {
+		b.expirePool()
+	}
 }
 
 func (t *Task) used() int64 { return t.Records.bytes + t.Work.bytes }
