@@ -36,7 +36,7 @@ type Dependency[K, V any] struct {
 	// Sorted makes a read return its whole range in key order. Key must then be ordered, or Compare set.
 	Sorted bool
 	// Compare, if set, is the order of keys, and implies Sorted. Keys that it ties are still
-	// combined and grouped apart if their encodings differ.
+	// combined and grouped apart if their encodings differ. A read fails if Compare finds its own result out of order.
 	Compare func(a, b K) int
 	// GroupFields, if set, is how many leading fields of a codec.Struct key are partitioned and grouped by.
 	// The other fields order the records of a group, in ReadGroups and CoGroup. The partitioner sees them as zero.

@@ -127,3 +127,30 @@ func TestOneTaskNeverComparesOrDecodesTwiceAtOnce(t *testing.T) {
 	assert.False(t, overlapped.Load())
 	assert.True(t, slices.IsSortedFunc(got, func(a, b pair) int { return strings.Compare(a.Key, b.Key) }))
 }
+
+func TestComparisonThatDisagreesWithItsOwnResultFailsTheRead(t *testing.T) {
+	records, calls := noise(1, 1000, 100, 2), 0
+	read := func(compare func(a, b string) int) ([]pair, error) {
+		d := pairs(1)
+		d.Compare = compare
+		h := register(t, newManager(t, shuffle.Config{}), d)
+		return tryRead(t.Context(), h, writeMaps(t, h, records), 0, 1)
+	}
+	for name, compare := range map[string]func(a, b string) int{
+		"disturbed, as by another task": func(a, b string) int {
+			if calls++; calls%500 == 0 && calls < 5000 {
+				a, b = b, a
+			}
+			return strings.Compare(a, b)
+		},
+		"never positive": func(a, b string) int { return min(strings.Compare(a, b), 0) },
+		"never negative": func(a, b string) int { return max(strings.Compare(a, b), 0) },
+	} {
+		_, err := read(compare)
+		assert.ErrorContains(t, err, "out of order", name)
+	}
+
+	got, err := read(func(a, b string) int { return cmp.Or(strings.Compare(a, b), 1) })
+	require.NoError(t, err, "one that never ties still sorts")
+	assert.True(t, slices.IsSortedFunc(got, func(a, b pair) int { return strings.Compare(a.Key, b.Key) }))
+}

@@ -2,10 +2,13 @@ package shuffle
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/sortshuffle/sortshuffle/codec"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
+	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/merge"
 )
 
@@ -61,4 +64,37 @@ func (k *orderedKeys[K]) Compare(a, b int) int {
 		return bytes.Compare(k.encoded[a], k.encoded[b])
 	}
 	return order
+}
+
+var errDisorder = errors.New("Dependency.Compare finds the keys that it has sorted out of order: " +
+	"it is not a consistent three-way comparison, or it keeps state that several tasks use at once")
+
+// An orderCheck is a cursor that holds a user's comparison to the order that it has made.
+type orderCheck[K any] struct {
+	in       record.Cursor
+	keeper   keeper[K]
+	compare  func(a, b K) int
+	previous K
+	started  bool
+}
+
+func (c *orderCheck[K]) Next() (key, value []byte, err error) {
+	if key, value, err = c.in.Next(); err != nil {
+		return nil, nil, err
+	}
+	decoded, err := c.keeper.decode(key)
+	if err != nil {
+		return nil, nil, fmt.Errorf("decoding a key: %w", err)
+	}
+	if c.started && c.falls(c.previous, decoded) {
+		return nil, nil, errDisorder
+	}
+	c.previous, c.started = decoded, true
+	return key, value, nil
+}
+
+// falls asks both ways, since a comparison that never returns zero gives equal keys the same answer in each.
+func (c *orderCheck[K]) falls(from, to K) bool {
+	forward := cmp.Compare(c.compare(from, to), 0)
+	return forward >= 0 && cmp.Compare(c.compare(to, from), 0) < forward
 }

@@ -74,6 +74,11 @@ func (h *reduceSide[K, V]) open(ctx context.Context, statuses []MapStatus, from,
 	r := &Reader[K, V]{key: newKeeper(h.keys.serializer)}
 	if grouped = grouped || h.folds; grouped || h.s.sorted {
 		stages := h.stages()
+		if fold := stages.after; compare != nil {
+			stages.after = func(ctx context.Context, sorted record.Cursor) record.Cursor {
+				return fold(ctx, &orderCheck[K]{in: sorted, keeper: newKeeper(h.keys.serializer), compare: compare})
+			}
+		}
 		r.value = newKeeper(stages.value)
 		r.sorting = &sorting{newOrder(h.keys.serializer, compare, grouped), h.folds && !deep.Flat[V](), stages.before, stages.after}
 	} else {

@@ -110,13 +110,12 @@ func (a *Area) add(parent string) error {
 // lock makes a directory's lock file and takes it. It tries again if another process gets in between:
 // a sweeper may take the new file for a dead process's, and a job's last manager removes the empty parent.
 func (a *Area) lock(dir string) (lock io.Closer, err error) {
-	const tries = 100
+	const tries = 20
 	for try := range tries {
 		time.Sleep(time.Duration(try) * time.Millisecond)
-		if err := a.disk.FS.MkdirAll(filepath.Dir(dir)); err != nil {
-			return nil, err
+		if err = a.disk.FS.MkdirAll(filepath.Dir(dir)); err == nil {
+			lock, err = a.disk.FS.TryLock(dir+lockSuffix, os.O_RDWR|os.O_CREATE|os.O_EXCL)
 		}
-		lock, err = a.disk.FS.TryLock(dir+lockSuffix, os.O_RDWR|os.O_CREATE|os.O_EXCL)
 		contended := err == nil || errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrNotExist)
 		if lock != nil || !contended {
 			return lock, err
