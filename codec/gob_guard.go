@@ -167,13 +167,14 @@ func (g *gobGuard) walkEntry(shape *gobShape, entry *reflect.MapIter, depth int)
 func (g *gobGuard) walkFields(shape *gobShape, v reflect.Value, depth int) error {
 	for i, part := range shape.parts {
 		field := v.Field(i)
-		if isPointer(field.Type()) && field.IsNil() {
+		pointer := field.Kind() == reflect.Pointer
+		if pointer && field.IsNil() {
 			continue
 		}
 		if err := g.walk(part, field, depth); err != nil {
 			return err
 		}
-		if isPointer(field.Type()) && gobOmits(part, field) {
+		if pointer && gobOmits(part, field) {
 			return fmt.Errorf("codec: field %s of %v points to a zero, which gob would turn into nil; use Struct",
 				v.Type().Field(i).Name, v.Type())
 		}

@@ -105,9 +105,7 @@ func (s *Store) openData(o *Output) error {
 	}
 	o.Data.Expect(stat)
 	// An index goes before its data is replaced. So if it is still there, this is its data.
-	s.disk.Forget(o.index.Path())
-	_, err = o.index.Stat()
-	return missing(err)
+	return s.checkStands(o)
 }
 
 // fresh returns the file that has the name now, which another process may have replaced.

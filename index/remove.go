@@ -50,9 +50,8 @@ func (s *Store) Remove(ctx context.Context, shuffle int) error {
 				}
 			})
 		}
-		sorted := slices.Sorted(maps.Keys(paths))
 		for _, indexes := range []bool{true, false} { // so that each output is whole or absent throughout
-			for _, path := range sorted {
+			for path := range paths {
 				if strings.HasSuffix(path, IndexSuffix) == indexes {
 					err = cmp.Or(err, s.remove(shuffle, path))
 				}

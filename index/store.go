@@ -98,7 +98,7 @@ func (s *Store) Output(ref Ref) (*Output, error) {
 	s.mu.RLock()
 	o := s.cache[ref]
 	s.mu.RUnlock()
-	if o != nil && (!o.Plain || s.stands(o)) {
+	if o != nil && (!o.Plain || s.checkStands(o) == nil) {
 		return o, nil
 	}
 	o, err := s.openIndex(ref.ID, ref.Plain)
@@ -125,10 +125,13 @@ func (s *Store) Output(ref Ref) (*Output, error) {
 	return o, nil
 }
 
-// stands reports whether a plain output's index is still the one in place.
-func (s *Store) stands(o *Output) bool {
+// checkStands fails unless a plain output's index is still the one in place.
+func (s *Store) checkStands(o *Output) error {
 	stat, err := s.disk.FS.Stat(o.index.Path())
-	return err == nil && plainAttempt(o.ID, stat) == o.Attempt
+	if err == nil && plainAttempt(o.ID, stat) != o.Attempt {
+		return fmt.Errorf("%w: %s was replaced while it was read", fault.ErrMissing, o.index.Path())
+	}
+	return missing(err)
 }
 
 // Explain looks at an output again after reading it has failed, and returns the best name for the failure:

@@ -51,11 +51,12 @@ func Range[K any](key codec.Serializer[K], bounds Bounds) (Partitioner[K], error
 	if err := checkAscending(bounds.Keys, bytes.Compare); err != nil {
 		return nil, err
 	}
-	r := &byteRanges{bounds: bounds.clone().Keys}
+	bounds = bounds.clone()
+	r := &byteRanges{bounds: bounds.Keys}
 	for _, bound := range r.bounds {
 		r.prefixes = append(r.prefixes, record.Prefix(bound))
 	}
-	return &naturalRanges[K]{byEncoding[K]{bounds.identify("range"), r.partition}, ranges{bounds.clone()}}, nil
+	return &naturalRanges[K]{byEncoding[K]{bounds.identify("range"), r.partition}, ranges{bounds}}, nil
 }
 
 // RangeFunc is like [Range], but in the order of compare, which must be safe for concurrent use. The name stands

@@ -36,7 +36,8 @@ var (
 // Values yields the values that Next has not taken.
 func (g Group[K, V]) Values() iter.Seq2[V, error] {
 	return func(yield func(V, error) bool) {
-		for g.beginLoop(); ; {
+		g.beginLoop()
+		for {
 			r, err := g.next(false)
 			if fault.IsEnd(err) || !yield(r.Value, err) || err != nil {
 				return
@@ -48,7 +49,8 @@ func (g Group[K, V]) Values() iter.Seq2[V, error] {
 // Records is Values with the whole keys, which differ under Dependency.GroupFields.
 func (g Group[K, V]) Records() iter.Seq2[Record[K, V], error] {
 	return func(yield func(Record[K, V], error) bool) {
-		for g.beginLoop(); ; {
+		g.beginLoop()
+		for {
 			r, err := g.next(true)
 			if fault.IsEnd(err) || !yield(r, err) || err != nil {
 				return

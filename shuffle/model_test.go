@@ -149,7 +149,7 @@ func foldNeighbours[K comparable](records []modelRecord[K]) (folded []modelRecor
 
 // stored is how many records an input's output must hold.
 func (m *model[K]) stored(input []modelRecord[K]) int64 {
-	if m.Fold != combineBothSides && m.Fold != aggregateBothSides {
+	if !m.combinesInMaps() {
 		return int64(len(input))
 	}
 	distinct := map[K]bool{}
@@ -157,6 +157,10 @@ func (m *model[K]) stored(input []modelRecord[K]) int64 {
 		distinct[r.key] = true
 	}
 	return int64(len(distinct))
+}
+
+func (m *model[K]) combinesInMaps() bool {
+	return m.Fold == combineBothSides || m.Fold == aggregateBothSides
 }
 
 func (m *model[K]) check(t *testing.T, rng *rand.Rand) {
@@ -167,7 +171,9 @@ func (m *model[K]) check(t *testing.T, rng *rand.Rand) {
 		if i == 0 {
 			first = tuning
 		}
-		tuning.TypedPartitioner = first.TypedPartitioner // digests compare attempts at one dependency
+		if m.combinesInMaps() { // such a task digests a key's partition only if it works that out for each record
+			tuning.TypedPartitioner = first.TypedPartitioner
+		}
 		t.Logf("%+v", tuning)
 		for id, status := range m.run(t, rng, tuning) {
 			assert.Equal(t, m.stored(m.inputs[id]), status.Records, "records of map %d", id)

@@ -2,7 +2,6 @@ package shuffle
 
 import (
 	"encoding/binary"
-	"math/bits"
 )
 
 // A tableKey is 24 bytes: a key of up to inlineKey bytes padded with zeros, its length, and the batch's partition.
@@ -32,7 +31,6 @@ func (k *tableKey) is(other *tableKey) bool {
 }
 
 func hashWords(seed *[3]uint64, a, b, c uint64) uint32 {
-	hi, lo := bits.Mul64(a^seed[0], b^seed[1])
-	hi, lo = bits.Mul64(hi^lo^c, seed[2]|1)
-	return uint32((hi ^ lo) * 0x9e3779b97f4a7c15 >> 32)
+	mixed := foldedProduct(a^seed[0], b^seed[1])
+	return uint32(foldedProduct(mixed^c, seed[2]|1) * odd1 >> 32)
 }

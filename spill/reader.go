@@ -3,7 +3,6 @@ package spill
 import (
 	"bytes"
 	"encoding/binary"
-	"fmt"
 	"io"
 	"math"
 
@@ -38,7 +37,7 @@ type Reader struct {
 	end     int64 // of the current segment
 	check   uint64
 	data    disk.Scanner
-	unread  bool // whether records has yet to get the current segment
+	feed    block.SingleFeed // of records
 	records *block.Reader
 }
 
@@ -73,6 +72,7 @@ func (r *Run) Each(f func(partition int, length int64) error) error {
 func (r *Reader) scanPiece() {
 	r.file, r.end = r.run.piece(r.piece), 0
 	r.data = r.file.Scan(0, r.file.Size(), r.buffer.Bytes[tableAhead:])
+	r.feed.Origin = "spill " + r.file.Path()
 }
 
 // Advance moves to the next segment. It removes each piece that it leaves, so a run in pieces can be read only once.
@@ -87,7 +87,7 @@ func (r *Reader) Advance() error {
 	r.data.SkipTo(r.end)
 	size := r.file.Size()
 	if r.left == 0 {
-		r.Partition, r.Length, r.unread = End, 0, false
+		r.Partition, r.Length, r.feed.Segment = End, 0, block.Segment{}
 		if r.end != size || r.check != r.run.check {
 			return r.badTable()
 		}
@@ -107,7 +107,8 @@ func (r *Reader) Advance() error {
 		return r.badTable()
 	}
 	r.left--
-	r.Partition, r.Length, r.unread = r.Partition+1+int(skipped), int64(length), true
+	r.Partition, r.Length = r.Partition+1+int(skipped), int64(length)
+	r.feed.Segment = r.segment()
 	r.end, r.check = r.end+r.Length, mix(r.check, r.Partition, r.Length)
 	return nil
 }
@@ -123,7 +124,7 @@ func (r *Reader) segment() block.Segment {
 // Records returns the cursor that yields the current segment's records, and after Advance the next one's.
 func (r *Reader) Records() *block.Reader {
 	if r.records == nil {
-		r.records = block.NewReader(r.run.task.Format, r.run.task.Memory, feed{r})
+		r.records = block.NewReader(r.run.task.Format, r.run.task.Memory, &r.feed)
 	}
 	return r.records
 }
@@ -135,15 +136,3 @@ func (r *Reader) Close() {
 		r.records.Close()
 	}
 }
-
-type feed struct{ *Reader }
-
-func (f feed) NextSegment() (block.Segment, error) {
-	if !f.unread {
-		return block.Segment{}, io.EOF
-	}
-	f.unread = false
-	return f.segment(), nil
-}
-
-func (f feed) Blame(err error) error { return fmt.Errorf("spill %s: %w", f.file.Path(), err) }

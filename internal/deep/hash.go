@@ -36,10 +36,10 @@ func BatchHasher[T any]() func(values []T, hashes []uint64) {
 			}
 		}
 	}
-	hash := newHashPlanner(new(dynamicPlans[hashFunc])).plan(reflect.TypeFor[T]())
+	hash := Hasher[T]()
 	return func(values []T, hashes []uint64) {
 		for i := range values {
-			hashes[i], _ = hash(unsafe.Pointer(&values[i]), 0)
+			hashes[i] = hash(&values[i])
 		}
 	}
 }
