@@ -8,8 +8,9 @@ import (
 
 type lz4Compression struct{}
 
-func (lz4Compression) Name() string                       { return "lz4" }
-func (lz4Compression) NewCompressor() (Compressor, error) { return new(lz4Compressor), nil }
+func (lz4Compression) Name() string                         { return "lz4" }
+func (lz4Compression) StateSizes() (writing, reading int64) { return 144 << 10, 0 }
+func (lz4Compression) NewCompressor() (Compressor, error)   { return new(lz4Compressor), nil }
 
 type lz4Compressor struct {
 	lz4Compression

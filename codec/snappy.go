@@ -10,6 +10,7 @@ import (
 type snappyCompression struct{}
 
 func (snappyCompression) Name() string                         { return "snappy" }
+func (snappyCompression) StateSizes() (writing, reading int64) { return 64 << 10, 0 }
 func (c snappyCompression) NewCompressor() (Compressor, error) { return c, nil }
 
 func (snappyCompression) Compress(dst, src []byte) ([]byte, error) {

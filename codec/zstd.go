@@ -14,6 +14,14 @@ type zstdCompression struct{ level int }
 
 func (zstdCompression) Name() string { return "zstd" }
 
+// StateSizes are measured on the library's four encoders, and on its decoder.
+func (z zstdCompression) StateSizes() (writing, reading int64) {
+	encoders := [...]int64{
+		zstd.SpeedFastest: 384 << 10, zstd.SpeedDefault: 1536 << 10, zstd.SpeedBetterCompression: 5 << 20, zstd.SpeedBestCompression: 35 << 20,
+	}
+	return encoders[zstd.EncoderLevelFromZstd(z.level)], 256 << 10
+}
+
 // NewCompressor overrides the library's defaults, which take memory for each core and trust a frame's claims.
 func (z zstdCompression) NewCompressor() (Compressor, error) {
 	if z.level < 1 || z.level > 22 {

@@ -1,10 +1,13 @@
-// Package merge joins a task's runs into one, by the cheapest strategy that gives the right result.
-// It is a part of the engine under packages shuffle and sorter.
+// Package merge joins sorted sequences, or a task's runs, into one.
+//
+// Programs use [Sorted], and read a [Strategy] in a shuffle's metrics. The rest is a part of the engine under
+// packages shuffle and sorter, and may change in any release.
 package merge
 
 import (
 	"slices"
 
+	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/spill"
 )
@@ -36,115 +39,104 @@ const (
 	minKernelCopy = 64 << 10
 )
 
-// Options choose the strategy.
+// Options choose the cheapest strategy that gives the right result.
 type Options struct {
 	NoKernelCopy bool
 	NoFastMerge  bool
-	// Records, if set, selects ByKey. It writes one partition from the runs' cursors, oldest first.
-	Records func(w *spill.Writer, partition int, cursors []record.Cursor) error
-	// Last, if set, writes records that are in memory, which follow the runs' in each partition.
-	// It is for runs that TakesLast accepts.
-	Last func(w *spill.Writer) error
+	// ByKey, if set, selects that strategy. It merges one partition from the runs' cursors, oldest first.
+	ByKey func(cursors []record.Cursor) record.Cursor
 }
 
 // TakesLast reports whether one pass can concatenate the runs, beside what the task holds in memory.
-func (o Options) TakesLast(t *spill.Task, runs []*spill.Run) bool {
-	return !o.decodes() && len(runs) <= o.fanIn(t, runs)
+func (o Options) TakesLast(s *spill.Set) bool {
+	return !o.decodes() && len(s.Runs) <= o.FanIn(s, s.Runs)
 }
 
-func (o Options) decodes() bool { return o.Records != nil || o.NoFastMerge }
+func (o Options) decodes() bool { return o.ByKey != nil || o.NoFastMerge }
 
-// Runs merges runs into one, in the given directory of the task, and removes them.
-// Within each partition, earlier runs come first.
-func Runs(t *spill.Task, runs []*spill.Run, dir int, o Options) (*spill.Run, Strategy, error) {
-	if o.Last == nil {
-		var err error
-		if runs, err = Narrow(t, runs, o); err != nil {
+// All merges a set's runs into one, in the given directory of the task, and removes them.
+// Within each partition, earlier runs come first. Last may be set if TakesLast allows it:
+// it writes records that are in memory, which follow the runs' in each partition.
+func (o Options) All(s *spill.Set, dir int, last func(*block.Writer) error) (*spill.Run, Strategy, error) {
+	if last == nil {
+		if err := o.Narrow(s); err != nil {
 			return nil, "", err
 		}
 	}
-	return pass(t, runs, dir, o)
+	return o.pass(s, s.Runs, dir, last)
 }
 
 // Narrow merges neighbouring runs, as few as it can, until the task has the memory to read the rest at once.
-func Narrow(t *spill.Task, runs []*spill.Run, o Options) ([]*spill.Run, error) {
+func (o Options) Narrow(s *spill.Set) error {
 	for at := 0; ; at++ {
-		fanIn := o.fanIn(t, runs)
-		if len(runs) <= fanIn {
-			return runs, nil
+		fanIn := o.FanIn(s, s.Runs)
+		if len(s.Runs) <= fanIn {
+			return nil
 		}
-		n := min(fanIn, len(runs)-fanIn+1)
-		if at+n > len(runs) {
+		n := min(fanIn, len(s.Runs)-fanIn+1)
+		if at+n > len(s.Runs) {
 			at = 0
 		}
-		var err error
-		if runs, err = replace(t, runs, at, at+n, o); err != nil {
-			return nil, err
+		if err := o.replace(s, at, at+n); err != nil {
+			return err
 		}
 	}
 }
 
 // Tier bounds the runs of a task that keeps spilling, and so their bookkeeping, by the logarithm of their number.
 // Where a level has twice as many as a pass can take, it makes a pass that the final merge would need anyway.
-func Tier(t *spill.Task, runs []*spill.Run, o Options) (_ []*spill.Run, err error) {
-	for end := len(runs); end > 0; {
+func (o Options) Tier(s *spill.Set) error {
+	for end := len(s.Runs); end > 0; {
 		start := end - 1
-		for start > 0 && runs[start-1].Level == runs[start].Level {
+		for start > 0 && s.Runs[start-1].Level == s.Runs[start].Level {
 			start--
 		}
-		n := o.fanIn(t, runs[start:end])
+		n := o.FanIn(s, s.Runs[start:end])
 		if end-start < 2*n {
 			break
 		}
-		if runs, err = replace(t, runs, start, start+n, o); err != nil {
-			return nil, err
+		if err := o.replace(s, start, start+n); err != nil {
+			return err
 		}
 		end = start + 1
 	}
-	return runs, nil
+	return nil
 }
 
-// replace merges runs[start:end] into one, which takes their place.
-func replace(t *spill.Task, runs []*spill.Run, start, end int, o Options) ([]*spill.Run, error) {
-	merged, _, err := pass(t, runs[start:end], spill.AnyDir, o)
+// replace merges the runs from start to end into one, which takes their place.
+func (o Options) replace(s *spill.Set, start, end int) error {
+	merged, _, err := o.pass(s, s.Runs[start:end], spill.AnyDir, nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	merged.Level = runs[start].Level + 1
-	return slices.Replace(runs, start, end, merged), merged.Park()
+	merged.Level = s.Runs[start].Level + 1
+	s.Runs = slices.Replace(s.Runs, start, end, merged)
+	return merged.Park()
 }
 
-func (o Options) fanIn(t *spill.Task, runs []*spill.Run) int {
-	if o.decodes() {
-		return FanIn(t, runs)
-	}
-	return fanIn(t, 0)
-}
-
-// FanIn returns how many such runs the task can decode at once.
-func FanIn(t *spill.Task, runs []*spill.Run) int {
-	working := 0
+// FanIn returns how many such runs the task has the memory to merge at once.
+func (o Options) FanIn(s *spill.Set, runs []*spill.Run) int {
+	decoding := 0
 	for _, run := range runs {
-		working = max(working, run.Working)
+		if o.decodes() {
+			decoding = max(decoding, run.DecodeMemory)
+		}
 	}
-	return fanIn(t, working)
+	return int(min(max(s.Memory.Room()/int64(spill.ReaderMemory+decoding), 2), maxFanIn))
 }
 
-func fanIn(t *spill.Task, working int) int {
-	return int(min(max(t.Memory.Room()/int64(spill.ReaderMemory+working), 2), maxFanIn))
-}
-
-func (o Options) strategy(t *spill.Task, runs []*spill.Run) Strategy {
+func (o Options) strategy(s *spill.Set, runs []*spill.Run) Strategy {
 	var bytes, segments int64
 	for _, run := range runs {
-		bytes, segments = bytes+run.Size(), segments+int64(run.Segments)
+		bytes += run.Size()
+		segments += int64(run.Segments)
 	}
 	switch {
-	case o.Records != nil:
+	case o.ByKey != nil:
 		return ByKey
 	case o.NoFastMerge:
 		return Recompress
-	case o.NoKernelCopy || t.Format.Cipher != nil || bytes < segments*minKernelCopy:
+	case o.NoKernelCopy || s.Format.Cipher != nil || bytes < segments*minKernelCopy:
 		return BufferedCopy
 	}
 	return KernelCopy

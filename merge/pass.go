@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 
+	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/spill"
 )
@@ -18,11 +19,11 @@ type merger struct {
 	cursors  []record.Cursor
 }
 
-func pass(t *spill.Task, runs []*spill.Run, dir int, o Options) (*spill.Run, Strategy, error) {
-	m := merger{Options: o, strategy: o.strategy(t, runs)}
-	merged, err := spill.Write(t, dir, func(w *spill.Writer) error {
+func (o Options) pass(s *spill.Set, runs []*spill.Run, dir int, last func(*block.Writer) error) (*spill.Run, Strategy, error) {
+	m := merger{Options: o, strategy: o.strategy(s, runs)}
+	merged, err := s.Write(dir, func(w *spill.Writer) error {
 		m.w = w
-		return m.mergeAll(runs)
+		return m.mergeAll(runs, last)
 	})
 	for _, run := range runs {
 		err = cmp.Or(err, run.Remove())
@@ -30,7 +31,7 @@ func pass(t *spill.Task, runs []*spill.Run, dir int, o Options) (*spill.Run, Str
 	return merged, m.strategy, err
 }
 
-func (m *merger) mergeAll(runs []*spill.Run) error {
+func (m *merger) mergeAll(runs []*spill.Run, last func(*block.Writer) error) error {
 	for _, run := range runs {
 		reader, err := run.Open()
 		if err != nil {
@@ -40,16 +41,24 @@ func (m *merger) mergeAll(runs []*spill.Run) error {
 		m.readers = append(m.readers, reader)
 	}
 	m.next = lowest(nil, m.readers)
-	if m.Last != nil {
-		m.w.Before = m.mergeThrough
-		if err := m.Last(m.w); err != nil {
+	if last != nil {
+		m.w.Blocks.Emit = m.writeAfterRuns
+		if err := last(m.w.Blocks); err != nil {
 			return err
 		}
-		if err := m.w.Flush(); err != nil {
+		if err := m.w.Blocks.Flush(); err != nil {
 			return err
 		}
 	}
 	return m.mergeThrough(spill.End)
+}
+
+// writeAfterRuns writes a block from memory, after all that the runs have up to its partition.
+func (m *merger) writeAfterRuns(partition int, encoded []byte) error {
+	if err := m.mergeThrough(partition); err != nil {
+		return err
+	}
+	return m.w.WriteEncoded(partition, encoded)
 }
 
 // mergeThrough writes what the runs still have of a partition and those below it.
@@ -88,7 +97,7 @@ func (m *merger) merge(readers []*spill.Reader) error {
 		for _, r := range readers {
 			m.cursors = append(m.cursors, r.Records())
 		}
-		return m.Records(m.w, readers[0].Partition, m.cursors)
+		return record.EachBatch(m.ByKey(m.cursors), m.w.Blocks.WriteBatch)
 	}
 	for _, r := range readers {
 		if err := m.concatenate(r); err != nil {
@@ -101,7 +110,7 @@ func (m *merger) merge(readers []*spill.Reader) error {
 func (m *merger) concatenate(r *spill.Reader) error {
 	switch m.strategy {
 	case Recompress:
-		return m.recompress(r)
+		return record.EachBatch(r.Records(), m.w.Blocks.WriteBatch)
 	case KernelCopy:
 		if err := m.w.CopyInKernel(r); !errors.Is(err, errors.ErrUnsupported) {
 			return err
@@ -109,16 +118,4 @@ func (m *merger) concatenate(r *spill.Reader) error {
 		m.strategy = BufferedCopy
 	}
 	return m.w.Copy(r)
-}
-
-func (m *merger) recompress(r *spill.Reader) error {
-	for {
-		raw, err := r.Records().NextBytes()
-		if err != nil {
-			return record.Ended(err)
-		}
-		if err := m.w.Write(r.Partition, raw); err != nil {
-			return err
-		}
-	}
 }

@@ -11,7 +11,7 @@ import (
 	"sort"
 
 	"github.com/sortshuffle/sortshuffle/codec"
-	"github.com/sortshuffle/sortshuffle/internal/record"
+	"github.com/sortshuffle/sortshuffle/internal/prefix"
 )
 
 var errNoCompare = errors.New("partitioner: the comparison is nil")
@@ -54,7 +54,7 @@ func Range[K any](key codec.Serializer[K], bounds Bounds) (Partitioner[K], error
 	bounds = bounds.clone()
 	r := &byteRanges{bounds: bounds.Keys}
 	for _, bound := range r.bounds {
-		r.prefixes = append(r.prefixes, record.Prefix(bound))
+		r.prefixes = append(r.prefixes, prefix.Of(bound))
 	}
 	return &naturalRanges[K]{byEncoding[K]{bounds.identify("range"), r.partition}, ranges{bounds}}, nil
 }
@@ -155,7 +155,7 @@ type byteRanges struct {
 }
 
 func (r *byteRanges) partition(encoded []byte) int {
-	p := record.Prefix(encoded)
+	p := prefix.Of(encoded)
 	end := countUpTo(r.prefixes, p)
 	if end == 0 || r.prefixes[end-1] != p {
 		return end

@@ -1,38 +1,69 @@
 package shuffle
 
 import (
-	"encoding/binary"
+	"context"
 
+	"github.com/sortshuffle/sortshuffle/index"
+	"github.com/sortshuffle/sortshuffle/internal/block"
+	"github.com/sortshuffle/sortshuffle/internal/deep"
+	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/internal/record"
-	"github.com/sortshuffle/sortshuffle/sorter/packed"
+	"github.com/sortshuffle/sortshuffle/merge"
+	"github.com/sortshuffle/sortshuffle/sorter/combine"
 	"github.com/sortshuffle/sortshuffle/spill"
 )
 
-// base is the base writer where nothing is combined; combine.go has the other case.
-// It sorts records by their partition as a key, which thus may be wider than a packed pointer's.
-type base struct {
-	t       *mapTask
-	records *packed.Keyed
+// combining is the base writer's buffer for a map-side combine.
+type combining[V, A any] struct {
+	*combine.Buffer[V, A]
+	ctx    context.Context
+	mem    *memory.Consumer
+	keys   *encodedKeying
+	values valueSteps[A] // of spills
 }
 
-func newBase(t *mapTask) *base { return &base{t, packed.NewKeyed(t.env.Memory, nil)} }
-
-func (b *base) add(bytes []byte, spans []record.Span) (int, error) {
-	for i := range spans {
-		var key [4]byte
-		binary.BigEndian.PutUint32(key[:], uint32(spans[i].Partition))
-		if !b.records.Add(key[:], spans[i].In(bytes)) {
-			return i, nil
-		}
+// planCombining does once what all of a shuffle's map tasks need. Its result gives a writer its buffer.
+func planCombining[K, V, A any](a Aggregator[V, A]) func(*Writer[K, V]) {
+	var hashFlat func([]V, []uint64)
+	if deep.Flat[V]() {
+		hashFlat = deep.FlatHasher[V]()
 	}
-	return len(spans), nil
+	grows := !deep.Flat[A]()
+	return func(w *Writer[K, V]) {
+		c := &combining[V, A]{ctx: w.task.Ctx, mem: w.task.Memory, keys: &w.keys, values: merging(a.Serializer, a.Merge)}
+		c.Buffer = combine.New(c.mem, combine.Aggregator[V, A]{
+			Value: w.value, Accumulator: c.values.result, Create: a.Create, Add: a.Add, HashFlat: hashFlat,
+		})
+		if hashFlat != nil {
+			w.flatValues = c.Values
+		}
+		w.buffer.writerBuffer, w.buffer.merge.ByKey, w.buffer.grows = c, c.mergeSpills, grows
+		w.task.StartInput(&w.buffer, len(c.Values))
+	}
 }
 
-func (b *base) drain(w *spill.Writer) error {
-	defer b.records.Reset()
-	return b.records.Sort(b.t.env.Ctx, 1, func(_ int, sorted record.Cursor) error {
-		return record.Each(sorted, func(partition, framed []byte) error {
-			return b.t.put(w.Sealer, int(binary.BigEndian.Uint32(partition)), framed)
-		})
-	})
+func (c *combining[V, A]) prepare(*record.Batch) error { return nil }
+
+// sink is never called, since an empty table takes any record.
+func (c *combining[V, A]) sink(*block.Writer) record.Sink { return nil }
+
+func (c *combining[V, A]) drain(w *block.Writer) error {
+	sorted, err := c.Sorted(c.ctx, c.keys.resolve)
+	if err != nil {
+		return err
+	}
+	return record.EachBatch(toStored(&c.mem.Work, c.values.result, sorted), w.WriteBatch)
+}
+
+// mergeSpills combines again, across one partition's sorted spills.
+func (c *combining[V, A]) mergeSpills(cursors []record.Cursor) record.Cursor {
+	work := &c.mem.Work
+	for i := range cursors {
+		cursors[i] = c.values.relocate(work, cursors[i])
+	}
+	return toStored(work, c.values.result, c.values.fold(c.ctx, work, merge.Cursors(work, nil, cursors)))
+}
+
+func (c *combining[V, A]) totals(output *spill.Run) index.Totals {
+	return index.Totals{Records: output.Written.Records, RawBytes: output.Written.Bytes, Digest: c.Digest}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/sortshuffle/sortshuffle/internal/record"
+	"github.com/sortshuffle/sortshuffle/internal/task"
 )
 
 // A Side is one shuffle's outputs, for CoGroup.
@@ -25,7 +26,7 @@ func (h *reduceSide[K, V]) Side(statuses []MapStatus) Side[K, V] { return Side[K
 // The sides must have the same partitioner, key serializer and GroupFields.
 func CoGroup[K, L, R any](ctx context.Context, left Side[K, L], right Side[K, R], from, to int, f func(key K, left Group[K, L], right Group[K, R]) error) error {
 	if left.handle == nil || right.handle == nil {
-		return errUnopened
+		return task.ErrUnopened
 	}
 	if a, b := left.handle.s, right.handle.s; a.partitioning() != b.partitioning() {
 		return fmt.Errorf("shuffles %d and %d cannot be co-grouped: one has %s, and the other %s", a.id, b.id, a.partitioning(), b.partitioning())

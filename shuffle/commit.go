@@ -2,54 +2,60 @@ package shuffle
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/sortshuffle/sortshuffle/index"
 	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/record"
+	"github.com/sortshuffle/sortshuffle/internal/task"
 	"github.com/sortshuffle/sortshuffle/spill"
 )
 
 func (t *mapTask) commit() (MapStatus, error) {
-	if err := t.poll(); err != nil {
+	if t.shuffle == nil {
+		return MapStatus{}, task.ErrUnopened
+	}
+	if err := t.task.EndInput(t.buffer.prepare); err != nil {
 		return MapStatus{}, err
 	}
-	t.busy = true
-	if err := t.flush(); err != nil {
-		return MapStatus{}, t.fail(err)
-	}
+	t.task.Enter()
+	t.task.PrepareMerge()
 	start := time.Now()
-	run, strategy, err := t.output()
+	var output *spill.Run
+	err := t.task.Locked(func() (err error) {
+		output, t.event.Merge, err = t.buffer.output(t.task.Buffered() > 0)
+		return err
+	})
 	if err != nil {
-		return MapStatus{}, t.fail(err)
+		return MapStatus{}, t.task.Fail(err)
 	}
-	t.totals.Bytes, t.event.BytesWritten, t.event.Merge = run.Data.Size(), run.Data.Size(), strategy
+	t.event.BytesWritten = output.Size()
 	t.emit(EventMerge)
-	status, err := t.publish(run)
+	status, err := t.publish(output)
 	if err != nil {
-		return status, t.fail(err)
+		return status, t.task.Fail(err)
 	}
-	t.event.WriteTime += time.Since(start)
-	t.end(EventCommit, errCommitted)
+	t.event.WriteTime = time.Since(start)
+	t.task.Finish(errCommitted)
 	return status, nil
 }
 
 func (t *mapTask) publish(run *spill.Run) (MapStatus, error) {
 	s := t.shuffle
-	series, err := t.env.Series()
+	series, err := t.buffer.runs.Series()
 	if err != nil {
 		return MapStatus{}, err
 	}
-	t.totals.Digest = block.Blind(s.manager.config.EncryptionKey, t.totals.Digest)
+	totals := t.buffer.totals(run)
+	totals.Bytes, totals.Digest = run.Size(), block.Blind(s.manager.config.EncryptionKey, totals.Digest)
 	draft := index.Draft{
-		Info: index.Info{Ref: index.Ref{ID: t.id, Attempt: series.Attempt}, Schema: s.schema, Totals: t.totals, Version: index.Version},
-		Data: run.Data, Segments: run.Each, Files: t.env.Files, Memory: &t.env.Memory.Work,
+		Info: index.Info{Ref: index.Ref{ID: t.id, Attempt: series.Attempt}, Schema: s.schema, Totals: totals, Version: index.Version},
+		Data: run.Data, Segments: run.Each, Files: t.task.Files, Memory: &t.task.Memory.Work,
 	}
 	if s.foreign != nil {
 		draft.Plain, draft.Checksum = true, s.foreign.Checksum
 	}
-	sizes := sizesBuilder{partitions: t.partitions}
+	sizes := sizesBuilder{partitions: t.keys.partitions}
 	err = run.Each(func(partition int, length int64) error {
 		sizes.add(partition, length)
 		return nil
@@ -57,7 +63,7 @@ func (t *mapTask) publish(run *spill.Run) (MapStatus, error) {
 	if err != nil {
 		return MapStatus{}, err
 	}
-	earlier, err := s.store.Commit(t.env.Ctx, &draft)
+	earlier, err := s.store.Commit(t.task.Ctx, &draft)
 	if err != nil {
 		return MapStatus{}, err
 	}
@@ -75,7 +81,7 @@ func (t *mapTask) yieldTo(earlier *index.Output, own MapStatus) (MapStatus, erro
 		return MapStatus{}, err
 	}
 	current := status
-	if status.Version != index.Version && t.export == nil { // an exporter's records are not stored as they are digested
+	if status.Version != index.Version && t.shuffle.digestsStored {
 		current.Version = index.Version
 		if current.Totals, err = t.recount(earlier); err != nil {
 			return MapStatus{}, &FetchError{status, t.shuffle.store.Explain(earlier.Ref, err)}
@@ -92,22 +98,25 @@ func (t *mapTask) yieldTo(earlier *index.Output, own MapStatus) (MapStatus, erro
 
 // recount reads an output whose index has no digest of this format version, and returns its totals.
 func (t *mapTask) recount(o *index.Output) (index.Totals, error) {
-	totals := index.Totals{Bytes: o.Bytes}
+	format, mem := t.shuffle.format, t.task.Memory
+	counter, copied := framer{layout: format.Layout}, record.NewBuilder(&mem.Work)
 	data := o.Data.Scan(0, o.Bytes, nil)
-	feed := block.SingleFeed{Origin: "comparing its records with this attempt's"}
-	records := block.NewReader(t.env.Format, t.env.Memory, &feed)
+	records := block.NewSegmentReader(format, mem, func(err error) error {
+		return fmt.Errorf("comparing its records with this attempt's: %w", err)
+	})
 	defer records.Close()
-	var framed []byte
 	err := o.Each(func(segment index.Segment) error {
-		feed.Segment = block.Segment{Reader: &data, Length: segment.Length, Attempt: o.Attempt, Partition: segment.Partition}
-		return record.Each(records, func(key, value []byte) error {
-			framed = t.env.Format.Layout.AppendHeader(framed[:0], len(key), len(value))
-			framed = append(append(framed, key...), value...)
-			framed = slices.Grow(framed, batchSlack)
-			tally(&totals, framed, []record.Span{{End: len(framed), Partition: segment.Partition}})
-			return t.env.Ctx.Err()
+		records.Open(block.Segment{Reader: &data, Length: segment.Length, Attempt: o.Attempt, Partition: segment.Partition})
+		return record.EachBatch(records, func(batch *record.Batch) error {
+			for _, span := range batch.Spans {
+				copied.Reset(1)
+				copied.Add(batch.Bytes[span.Start:span.End], span.KeyEnd-span.Start, span.Partition)
+				counter.frame(copied.Finish())
+			}
+			return t.task.Ctx.Err()
 		})
 	})
-	totals.Digest = block.Blind(t.shuffle.manager.config.EncryptionKey, totals.Digest)
+	totals := counter.counted
+	totals.Bytes, totals.Digest = o.Bytes, block.Blind(t.shuffle.manager.config.EncryptionKey, totals.Digest)
 	return totals, err
 }

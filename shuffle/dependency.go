@@ -2,16 +2,14 @@ package shuffle
 
 import (
 	"cmp"
-	"crypto/aes"
 	"errors"
 	"fmt"
 
 	"github.com/sortshuffle/sortshuffle/codec"
 	"github.com/sortshuffle/sortshuffle/index"
 	"github.com/sortshuffle/sortshuffle/internal/block"
-	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/partitioner"
-	"github.com/sortshuffle/sortshuffle/sorter/packed"
+	"github.com/sortshuffle/sortshuffle/shuffle/internal/sparkblock"
 )
 
 // A Dependency describes one shuffle. Key, Value and Partitioner are required.
@@ -49,11 +47,13 @@ type Dependency[K, V any] struct {
 	ReadFrom []string
 }
 
-// A Format is another system's way to store a shuffle, with a plain index. Only this module's packages can make one.
+// A Format is Spark's way to store a shuffle, with a plain index. Use package spark's NewFormat to make one.
 type Format struct {
-	Name     string
-	Framing  block.Framing
-	Layout   record.Layout
+	// Name stands for the format in fingerprints.
+	Name string
+	// Codec is one of package spark's.
+	Codec string
+	// Checksum, if set, adds a file of checksums to each output.
 	Checksum *index.Checksum
 }
 
@@ -77,6 +77,8 @@ func (k WriterKind) String() string {
 	return fmt.Sprintf("WriterKind(%d)", int(k))
 }
 
+const maxSerializedPartitions = 1 << 24
+
 // chooseWriter follows Spark's rules.
 func chooseWriter(combines, relocatable bool, partitions, bypassThreshold int) (WriterKind, string) {
 	switch {
@@ -86,8 +88,8 @@ func chooseWriter(combines, relocatable bool, partitions, bypassThreshold int) (
 		return Bypass, fmt.Sprintf("no map-side combine, and %d partitions are at most %d", partitions, bypassThreshold)
 	case !relocatable:
 		return Base, "too many partitions to bypass, and the value serializer is not relocatable"
-	case partitions > packed.MaxPartitions:
-		return Base, fmt.Sprintf("%d partitions are more than a packed pointer holds", partitions)
+	case partitions > maxSerializedPartitions:
+		return Base, fmt.Sprintf("%d partitions are more than the serialized writer takes", partitions)
 	}
 	return Serialized, fmt.Sprintf("no map-side combine, a relocatable serializer, and %d partitions are too many to bypass", partitions)
 }
@@ -113,8 +115,10 @@ func (d *Dependency[K, V]) check() (k keying[K], err error) {
 		err = fmt.Errorf("Dependency.Sorted needs Compare or an ordered key serializer, which %s is not", d.Key.Name())
 	case d.Format != nil && d.Compression != nil:
 		err = errors.New("Dependency.Format has a compression of its own, so Compression must not be set")
-	case d.Format != nil && d.Format.Framing == nil:
+	case d.Format != nil && d.Format.Codec == "":
 		err = errors.New("Dependency.Format is empty")
+	case d.Format != nil && d.Value.Name() != codec.Empty.Name():
+		err = fmt.Errorf("format %s stores keys alone, so Value must be codec.Empty", d.Format.Name)
 	case d.GroupFields > 0 && d.Compare != nil:
 		err = errors.New("Dependency.GroupFields orders by the key's fields, so Compare must not be set")
 	case d.GroupFields > 0:
@@ -125,6 +129,7 @@ func (d *Dependency[K, V]) check() (k keying[K], err error) {
 	if err != nil {
 		return k, err
 	}
+	k.partitions = d.Partitioner.Partitions()
 	if p, ok := d.Partitioner.(partitioner.ByEncoding); ok {
 		k.partition = p.ByEncoding()
 		if leading, whole := k.leading, k.partition; leading != nil {
@@ -135,18 +140,12 @@ func (d *Dependency[K, V]) check() (k keying[K], err error) {
 }
 
 // storage returns the stored form of records, and its name.
-func (d *Dependency[K, V]) storage(key []byte) (f block.Format, name string, err error) {
-	if d.Format == nil {
-		compression := cmp.Or(d.Compression, codec.LZ4)
-		f, err = block.Native(compression, key)
-		return f, compression.Name(), err
+func (d *Dependency[K, V]) storage(m *Manager) (f block.Format, name string, err error) {
+	if d.Format != nil {
+		f, err = sparkblock.Format(m.budget, d.Format.Codec, m.config.EncryptionKey)
+		return f, d.Format.Name, err
 	}
-	f = block.Format{Framing: d.Format.Framing, Layout: d.Format.Layout}
-	if f.Layout == record.Sized && d.Value.Name() != codec.Empty.Name() {
-		return f, "", fmt.Errorf("format %s stores keys alone, so Value must be codec.Empty", d.Format.Name)
-	}
-	if key != nil {
-		f.Cipher, err = aes.NewCipher(key)
-	}
-	return f, d.Format.Name, err
+	compression := cmp.Or(d.Compression, codec.LZ4)
+	f, err = block.Native(m.budget, compression, m.config.EncryptionKey)
+	return f, compression.Name(), err
 }

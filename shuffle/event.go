@@ -14,7 +14,7 @@ type Metrics struct {
 	// BytesWritten is the size of a map task's data file, and BytesRead what a reduce task has fetched.
 	BytesWritten, BytesRead int64
 	// Spills counts the times that the task moved its records to disk before its end.
-	// ForcedSpills of them were for Config.SpillRecords, and the rest for lack of memory.
+	// ForcedSpills of them were for Config.SpillRecords, and the rest for lack of memory, its own or another task's.
 	Spills, ForcedSpills int
 	// SpilledMemoryBytes is what the spilled records took in memory, and SpilledDiskBytes what they took on disk.
 	SpilledMemoryBytes, SpilledDiskBytes int64
@@ -58,13 +58,17 @@ type Event struct {
 }
 
 // emit tells the manager's observers of the task's latest step.
-func (t *task) emit(kind EventKind) {
-	t.event.Kind, t.event.PeakMemory = kind, t.env.Memory.Peak()
-	c, e := &t.shuffle.manager.config, &t.event
-	if c.OnEvent != nil {
-		c.OnEvent(*e)
+func (t *shuffleTask) emit(kind EventKind) {
+	c := &t.shuffle.manager.config
+	if c.OnEvent == nil && c.Logger == nil {
+		return
 	}
-	if c.Logger == nil || !c.Logger.Enabled(t.env.Ctx, slog.LevelDebug) {
+	e := t.event
+	e.Kind, e.Metrics = kind, t.metrics()
+	if c.OnEvent != nil {
+		c.OnEvent(e)
+	}
+	if c.Logger == nil || !c.Logger.Enabled(t.task.Ctx, slog.LevelDebug) {
 		return
 	}
 	attrs := []slog.Attr{
@@ -80,5 +84,5 @@ func (t *task) emit(kind EventKind) {
 	if e.Err != nil {
 		attrs = append(attrs, slog.String("error", e.Err.Error()))
 	}
-	c.Logger.LogAttrs(t.env.Ctx, slog.LevelDebug, "shuffle "+string(kind), attrs...)
+	c.Logger.LogAttrs(t.task.Ctx, slog.LevelDebug, "shuffle "+string(kind), attrs...)
 }

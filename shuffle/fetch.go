@@ -10,14 +10,14 @@ import (
 
 // A fetcher feeds a reduce task its segments in map ID order, from the local store and the Source by turns.
 type fetcher struct {
-	t             *task
+	t             *shuffleTask
 	own           localSegments
-	local, remote inlet
-	current       *inlet
+	local, remote answer
+	current       *answer
 }
 
-// An inlet is one answer to a request, with a look at its next segment.
-type inlet struct {
+// An answer is the segments of one request, with a look at the next.
+type answer struct {
 	Segments
 	outputs []MapStatus
 	head    Segment
@@ -25,9 +25,10 @@ type inlet struct {
 	done    bool
 }
 
-func (in *inlet) status() *MapStatus { return &in.outputs[in.head.Output] }
+func (in *answer) status() *MapStatus { return &in.outputs[in.head.Output] }
 
-func (f *fetcher) open(t *task, statuses []MapStatus) (err error) {
+func (f *fetcher) open(statuses []MapStatus) (err error) {
+	t := f.t
 	s, config := t.shuffle, &t.shuffle.manager.config
 	request := Request{Outputs: statuses, From: t.event.From, To: t.event.To, Partitions: s.schema.Partitions}
 	var elsewhere []MapStatus
@@ -41,30 +42,31 @@ func (f *fetcher) open(t *task, statuses []MapStatus) (err error) {
 			}
 		}
 	}
-	f.t, f.own = t, localSegments{store: s.store, request: request}
+	f.own = localSegments{store: s.store, request: request}
 	if request.To-request.From > 1 {
-		f.own.buffer = t.env.Memory.Work.Alloc(t.env.Memory.Portion(512, 8<<10, 64<<10)).Bytes
+		f.own.buffer = t.task.Memory.Work.Alloc(t.task.Memory.Portion(512, 8<<10, 64<<10)).Bytes
 	}
-	f.local = inlet{Segments: &f.own, outputs: request.Outputs}
-	if f.remote.done = len(elsewhere) == 0; f.remote.done {
+	f.local = answer{Segments: &f.own, outputs: request.Outputs}
+	if len(elsewhere) == 0 {
+		f.remote.done = true
 		return nil
 	}
-	request.Outputs, request.Buffer = elsewhere, t.env.Memory.Portion(8, 64<<10, 16<<20)
-	t.env.Memory.Work.Charge(int64(request.Buffer))
-	segments, err := config.Source.Fetch(t.env.Ctx, request)
+	request.Outputs, request.Buffer = elsewhere, t.task.Memory.Portion(8, 64<<10, 16<<20)
+	t.task.Memory.Work.Charge(int64(request.Buffer))
+	segments, err := config.Source.Fetch(t.task.Ctx, request)
 	if err == nil {
-		f.remote = inlet{Segments: checkSegments(segments, request), outputs: elsewhere}
+		f.remote = answer{Segments: checkSegments(segments, request), outputs: elsewhere}
 	}
 	return err
 }
 
 // NextSegment implements block.Feed.
 func (f *fetcher) NextSegment() (block.Segment, error) {
-	if err := f.t.env.Ctx.Err(); err != nil {
+	if err := f.t.task.Ctx.Err(); err != nil {
 		return block.Segment{}, err
 	}
-	var next *inlet
-	for _, in := range [...]*inlet{&f.local, &f.remote} {
+	var next *answer
+	for _, in := range [...]*answer{&f.local, &f.remote} {
 		if err := in.look(); err != nil {
 			return block.Segment{}, err
 		}
@@ -85,8 +87,8 @@ func (f *fetcher) NextSegment() (block.Segment, error) {
 	return block.Segment{Reader: next.Segments, Length: next.head.Length, Attempt: status.Attempt, Partition: next.head.Partition, Ahead: true}, nil
 }
 
-// look fills in the inlet's head.
-func (in *inlet) look() error {
+// look fills in the answer's head.
+func (in *answer) look() error {
 	if in.ahead || in.done {
 		return nil
 	}

@@ -98,7 +98,7 @@ func (g Group[K, V]) next(withKey bool) (r Record[K, V], err error) {
 	return r, s.err
 }
 
-// groups cuts a sorted reader's records into groups.
+// groups divides a sorted reader's records into groups.
 type groups[K, V any] struct {
 	reader     *Reader[K, V]
 	keys       *keying[K]
@@ -123,7 +123,7 @@ func (h *reduceSide[K, V]) openGroups(ctx context.Context, statuses []MapStatus,
 // inGroup reports whether there is a record at hand, of the current group.
 func (s *groups[K, V]) inGroup() bool {
 	if s.taken && s.err == nil {
-		s.key, s.value, s.err = s.reader.next()
+		s.key, s.value, s.err = s.reader.task.Next()
 		s.taken = false
 	}
 	return s.err == nil && s.serial > 0 && bytes.Equal(s.keys.group(s.key), s.group)
@@ -134,7 +134,8 @@ func (s *groups[K, V]) advance() bool {
 	for s.inGroup() {
 		s.taken = true
 	}
-	if s.serial++; s.err == nil {
+	s.serial++
+	if s.err == nil {
 		s.group = append(s.group[:0], s.keys.group(s.key)...)
 		s.first, _ = s.decodeKey()
 	}
@@ -151,7 +152,8 @@ func (s *groups[K, V]) decodeKey() (K, error) {
 
 // fail fails the read, even if its reader has reached the end.
 func (s *groups[K, V]) fail(err error) {
-	if s.err = s.reader.fail(err); fault.IsEnd(s.err) {
+	s.err = s.reader.task.Fail(err)
+	if fault.IsEnd(s.err) {
 		s.err = annotate(s.reader.shuffle.id, err)
 	}
 }

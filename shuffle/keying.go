@@ -22,8 +22,30 @@ type keying[K any] struct {
 
 // encodedKeying is the part of keying that needs no types.
 type encodedKeying struct {
-	leading   func(encoded []byte) []byte // nil unless groups are by leading fields
-	partition func(encoded []byte) int    // nil if the partitioner needs typed keys
+	partitions int
+	leading    func(encoded []byte) []byte // nil unless groups are by leading fields
+	partition  func(encoded []byte) int    // nil if the partitioner needs typed keys
+}
+
+// byEncoding stands for the partition of a key's encoding, which is worked out for a whole batch.
+// Hashing bytes straight after storing them would stall the processor.
+const byEncoding = -1
+
+// resolve returns a key's partition, given the one in its batch.
+func (k *encodedKeying) resolve(partition int, encoded []byte) (int, error) {
+	if partition == byEncoding {
+		partition = k.partition(encoded)
+	}
+	if !k.has(partition) {
+		return 0, k.outOfRange(partition)
+	}
+	return partition, nil
+}
+
+func (k *encodedKeying) has(partition int) bool { return uint(partition) < uint(k.partitions) }
+
+func (k *encodedKeying) outOfRange(partition int) error {
+	return fmt.Errorf("partition %d is out of range: there are %d, from 0 to %d", partition, k.partitions, k.partitions-1)
 }
 
 // group returns the part of an encoded key that is partitioned and grouped by.

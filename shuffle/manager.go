@@ -51,7 +51,7 @@ func newManager(c Config) (_ *Manager, err error) {
 		return nil, err
 	}
 	c = m.config
-	// Tasks leave as much again as the index cache for the compressors' state.
+	// Tasks leave as much again as the index cache for the small objects that nothing counts.
 	m.cacheBytes = min(c.MemoryLimit/32, 32<<20)
 	m.budget = memory.NewBudget(c.MemoryLimit - 2*m.cacheBytes)
 	m.disk = disk.New(c.fileSystem, c.DiskQuota)
@@ -171,16 +171,16 @@ func (m *Manager) Stats() Stats {
 	}
 }
 
-// count adds a task's last event to the counters.
-func (m *Manager) count(e *Event) {
+// count adds a task that has ended to the counters.
+func (m *Manager) count(kind EventKind, reduce bool, e Metrics) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	c := &m.counters
 	c.Spills, c.SpilledDiskBytes = c.Spills+int64(e.Spills), c.SpilledDiskBytes+e.SpilledDiskBytes
-	if e.Reduce {
+	if reduce {
 		c.RecordsRead, c.BytesRead = c.RecordsRead+e.Records, c.BytesRead+e.BytesRead
 	}
-	switch e.Kind {
+	switch kind {
 	case EventCommit:
 		c.Commits++
 		c.RecordsWritten, c.BytesWritten = c.RecordsWritten+e.Records, c.BytesWritten+e.BytesWritten

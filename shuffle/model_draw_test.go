@@ -176,6 +176,7 @@ type tuning struct {
 	Compression                        codec.Compression
 	NoKernelCopy, NoFastMerge          bool
 	TypedPartitioner, SomeRaw          bool
+	Rivals                             int // goroutines whose tasks keep taking memory from the others
 }
 
 func drawTuning(rng *rand.Rand, records int) tuning {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -52,6 +53,41 @@ func TestLoneTaskThatSharesItsWorkAmongIdleCoresGivesTheModelsAnswer(t *testing.
 	} {
 		q.Maps, q.Partitions, q.Records, q.DistinctKeys, q.LongestValue, q.KeyShape = 1, 3, 110_000, 5000, 8, shortKeys
 		newModel(t, rng, stringKeys, q).run(t, rng, tuning{MemoryLimit: 64 << 20, SpillRecords: 70_000, Dirs: 1, Parallelism: 1})
+	}
+}
+
+func TestTasksThatKeepLosingTheirMemoryGiveTheModelsAnswer(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(16))
+	for seed := *modelFirst; seed < *modelFirst+*modelSeeds/5; seed += uint64(stride()) {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			rng := rand.New(rand.NewPCG(seed, 2))
+			q := drawQuestion(rng, false)
+			q.Maps, q.Records, q.LongestValue, q.DistinctKeys = 2, 1500, 3000, oneOf(rng, 400, 3000)
+			tuning := drawTuning(rng, q.Records)
+			tuning.MemoryLimit, tuning.SpillRecords, tuning.Rivals = 4<<20, 0, 2
+			newModel(t, rng, stringKeys, q).run(t, rng, tuning)
+		})
+	}
+}
+
+// startRivals runs that many tasks at a time, each of which wants the whole budget, until stop is called.
+func startRivals(t *testing.T, m *shuffle.Manager, n int) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	other := newRival(t, m)
+	for range n {
+		running.Go(func() {
+			for ctx.Err() == nil {
+				if _, err := other.claim(ctx, int(m.Stats().MemoryLimit)); ctx.Err() == nil {
+					assert.NoError(t, err)
+				}
+				time.Sleep(time.Millisecond) // in which the others can take more than their shares
+			}
+		})
+	}
+	return func() {
+		cancel()
+		running.Wait()
 	}
 }
 
@@ -185,6 +221,7 @@ func (m *model[K]) check(t *testing.T, rng *rand.Rand) {
 
 func (m *model[K]) run(t *testing.T, rng *rand.Rand, tuning tuning) []shuffle.MapStatus {
 	manager := newManager(t, tuning.config(t, m.Encrypted))
+	defer startRivals(t, manager, tuning.Rivals)()
 	d := shuffle.Dependency[K, payload]{
 		Maps: m.Maps, Key: m.keys.serializer, Value: gobIf[payload](m.GobValues), Partitioner: partitioner.Hash[K](m.Partitions),
 		Compression: tuning.Compression, Sorted: m.Order == naturalOrder, GroupFields: m.GroupFields,

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/sortshuffle/sortshuffle/codec"
+	"github.com/sortshuffle/sortshuffle/internal/deep"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/merge"
@@ -17,7 +18,8 @@ type order[K any] struct {
 	serializer codec.Serializer[K]
 	compare    func(a, b K) int
 	// strict tells apart, by their bytes, keys that the comparison does not, so that equal keys are neighbours.
-	strict bool
+	strict    bool
+	estimator deep.Estimator[K]
 }
 
 // newOrder returns nil, which is byte order, if there is no comparison.
@@ -25,16 +27,15 @@ func newOrder[K any](serializer codec.Serializer[K], compare func(a, b K) int, s
 	if compare == nil {
 		return nil
 	}
-	return &order[K]{serializer, compare, strict}
+	return &order[K]{serializer, compare, strict, deep.Estimator[K]{Decode: serializer.Decode}}
 }
 
-// Weight allows a decoded key to point to twice its encoding.
-func (o *order[K]) Weight(n int) int64 {
-	return memory.SizeOf[K](1) + memory.SizeOf[[]byte](1) + 2*int64(n)
+func (o *order[K]) Weight(key []byte) int64 {
+	return memory.SizeOf[K](1) + memory.SizeOf[[]byte](1) + int64(o.estimator.Estimate(nil, key).Bytes)
 }
 
 func (o *order[K]) NewKeys(n int) merge.Keys {
-	keys := &orderedKeys[K]{order: *o, keeper: newKeeper(o.serializer), decoded: make([]K, n)}
+	keys := &orderedKeys[K]{order: o, decoder: newSlabDecoder(o.serializer), decoded: make([]K, n)}
 	if o.strict {
 		keys.encoded = make([][]byte, n)
 	}
@@ -42,8 +43,8 @@ func (o *order[K]) NewKeys(n int) merge.Keys {
 }
 
 type orderedKeys[K any] struct {
-	order[K]
-	keeper  keeper[K]
+	*order[K]
+	decoder slabDecoder[K]
 	decoded []K
 	encoded [][]byte
 }
@@ -52,7 +53,7 @@ func (k *orderedKeys[K]) Set(slot int, encoded []byte) (err error) {
 	if k.strict {
 		k.encoded[slot] = encoded
 	}
-	if k.decoded[slot], err = k.keeper.decode(encoded); err != nil {
+	if k.decoded[slot], err = k.decoder.decode(encoded); err != nil {
 		return fmt.Errorf("decoding a key: %w", err)
 	}
 	return nil
@@ -72,25 +73,28 @@ var errDisorder = errors.New("Dependency.Compare finds the keys that it has sort
 // An orderCheck is a cursor that holds a user's comparison to the order that it has made.
 type orderCheck[K any] struct {
 	in       record.Cursor
-	keeper   keeper[K]
+	decoder  slabDecoder[K]
 	compare  func(a, b K) int
 	previous K
 	started  bool
 }
 
-func (c *orderCheck[K]) Next() (key, value []byte, err error) {
-	if key, value, err = c.in.Next(); err != nil {
-		return nil, nil, err
-	}
-	decoded, err := c.keeper.decode(key)
+func (c *orderCheck[K]) Next() (*record.Batch, error) {
+	batch, err := c.in.Next()
 	if err != nil {
-		return nil, nil, fmt.Errorf("decoding a key: %w", err)
+		return nil, err
 	}
-	if c.started && c.falls(c.previous, decoded) {
-		return nil, nil, errDisorder
+	for i := range batch.Spans {
+		key, err := c.decoder.decode(batch.Key(&batch.Spans[i]))
+		if err != nil {
+			return nil, fmt.Errorf("decoding a key: %w", err)
+		}
+		if c.started && c.falls(c.previous, key) {
+			return nil, errDisorder
+		}
+		c.previous, c.started = key, true
 	}
-	c.previous, c.started = decoded, true
-	return key, value, nil
+	return batch, nil
 }
 
 // falls asks both ways, since a comparison that never returns zero gives equal keys the same answer in each.

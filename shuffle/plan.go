@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
 // A Part is what one reduce task reads: a range of partitions, of the outputs in a range of map IDs.
@@ -57,7 +59,8 @@ func (h *reduceSide[K, V]) ReadPart(ctx context.Context, statuses []MapStatus, p
 	if err != nil {
 		return err
 	}
-	return r.each(f)
+	defer r.Close()
+	return record.Each(r.Next, f)
 }
 
 func (s *shuffle) plan(statuses []MapStatus, target int64, split bool) ([]Part, error) {

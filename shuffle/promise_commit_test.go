@@ -69,14 +69,14 @@ func TestOnlyCommitPublishes(t *testing.T) {
 }
 
 func TestCommitCannotSucceedAfterAnIgnoredErrorOrARecoveredPanic(t *testing.T) {
-	for _, m := range []mishap{failingOnce, panicking} {
+	for _, m := range []fault{failingOnce, panicking} {
 		forEachWriterRecipe(t, func(t *testing.T, recipe writerRecipe) {
 			everyStep(t, m, func(t *testing.T, x *trial) {
 				c, d := recipe.apply(shuffle.Config{SpillRecords: 2}, 2)
 				r := x.open(t, faultfs.New(rigRoot), c, d)
 				w, failed := openWriter(t, r, 0, nil), false
 				for _, record := range noise(1, 5, 2, 80) {
-					failed = x.suffer(r.disk, func(context.Context) error { return w.Write(record.Key, record.Value) }) != nil || failed
+					failed = x.run(r.disk, func(context.Context) error { return w.Write(record.Key, record.Value) }) != nil || failed
 				}
 				require.Equal(t, x.struck, failed)
 				_, err := w.Commit()
@@ -202,10 +202,10 @@ func TestDiskThatFillsAlsoDuringCleanUpGivesTheFirstErrorAndKeepsNoFile(t *testi
 	everyStep(t, failingOn, func(t *testing.T, x *trial) {
 		r := x.open(t, faultfs.New(rigRoot), shuffle.Config{SpillRecords: 1}, pairs(2))
 		w := openWriter(t, r, 0, numbered("v", 5, 5))
-		err := x.suffer(r.disk, func(context.Context) error { return w.Write("k", "v") })
+		err := x.run(r.disk, func(context.Context) error { return w.Write("k", "v") })
 		if w.Abort(); x.struck {
 			require.ErrorIs(t, err, errInjected)
-			require.NotErrorIs(t, err, errAftershock)
+			require.NotErrorIs(t, err, errLater)
 		}
 		r.close()
 	})

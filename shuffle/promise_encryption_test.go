@@ -81,7 +81,7 @@ func TestEncryptedSpillsConcatenateAndOneReadCrossesTheirSegments(t *testing.T) 
 	inputs := [][]pair{noise(1, 90, 90, 10<<10), noise(2, 90, 90, 10<<10)}
 	for _, keySize := range []int{16, 24, 32} {
 		for strategy, noKernelCopy := range map[merge.Strategy]bool{merge.KernelCopy: false, merge.BufferedCopy: true} {
-			c := shuffle.Config{EncryptionKey: rigKey[:keySize], SpillRecords: 30, NoKernelCopy: noKernelCopy}
+			c := shuffle.Config{EncryptionKey: rigKey[:keySize], SpillRecords: 30, NoKernelCopy: noKernelCopy, MemoryLimit: 2 << 20}
 			c.OnEvent = func(e shuffle.Event) {
 				if e.Kind == shuffle.EventCommit {
 					assert.Equal(t, strategy, e.Merge)

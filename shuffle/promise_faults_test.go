@@ -13,9 +13,9 @@ import (
 	"github.com/sortshuffle/sortshuffle/shuffle"
 )
 
-func TestMishapAtEveryStepOfAMapTaskIsReportedAndLeavesNothing(t *testing.T) {
+func TestFaultAtEveryStepOfAMapTaskIsReportedAndLeavesNothing(t *testing.T) {
 	for _, s := range mapScenarios() {
-		for _, m := range mishaps {
+		for _, m := range faults {
 			t.Run(s.name+"/"+m.name, func(t *testing.T) {
 				t.Parallel()
 				everyStep(t, m, s.try)
@@ -28,7 +28,7 @@ func (s mapScenario) try(t *testing.T, x *trial) {
 	r := x.open(t, faultfs.New(rigRoot), s.config, s.dependency)
 	var status shuffle.MapStatus
 	committed := false
-	err := x.suffer(r.disk, func(ctx context.Context) (err error) {
+	err := x.run(r.disk, func(ctx context.Context) (err error) {
 		status, err = attemptMap(ctx, r.stringHandle, 0, s.records)
 		committed = err == nil
 		return err
@@ -60,9 +60,9 @@ func (s mapScenario) try(t *testing.T, x *trial) {
 	r.close()
 }
 
-func TestMishapAtEveryStepOfAReadIsReportedAndLeavesNothing(t *testing.T) {
+func TestFaultAtEveryStepOfAReadIsReportedAndLeavesNothing(t *testing.T) {
 	for _, s := range reduceScenarios() {
-		for _, m := range mishaps {
+		for _, m := range faults {
 			t.Run(s.name+"/"+m.name, func(t *testing.T) {
 				t.Parallel()
 				s.tryEveryStep(t, m)
@@ -71,7 +71,7 @@ func TestMishapAtEveryStepOfAReadIsReportedAndLeavesNothing(t *testing.T) {
 	}
 }
 
-func (s reduceScenario) tryEveryStep(t *testing.T, m mishap) {
+func (s reduceScenario) tryEveryStep(t *testing.T, m fault) {
 	inputs, d := [][]pair{noise(1, 10, 6, 80), nil, noise(2, 8, 9, 80)}, pairs(3)
 	s.adjust(&d)
 	s.config.Job = "job"
@@ -95,7 +95,7 @@ func (s reduceScenario) tryEveryStep(t *testing.T, m mishap) {
 				return nil
 			})
 		}
-		err := x.suffer(r.disk, read)
+		err := x.run(r.disk, read)
 		x.requireReported(t, err)
 		requireSameRecords(t, want[:min(len(got), len(want))], got)
 		if r.requireIdle(); err == nil || !x.closedManager() {
@@ -110,12 +110,12 @@ func (s reduceScenario) tryEveryStep(t *testing.T, m mishap) {
 
 func TestFaultAtEveryStepOfAManagersLifeIsReportedAndSweptUp(t *testing.T) {
 	for _, job := range []string{"", "job"} {
-		for _, m := range []mishap{failingOnce, failingOn} {
+		for _, m := range []fault{failingOnce, failingOn} {
 			t.Run(cmp.Or(job, "private")+"/"+m.name, func(t *testing.T) {
 				everyStep(t, m, func(t *testing.T, x *trial) {
 					disk, config := faultfs.New(rigRoot), shuffle.Config{Job: job}
 					lived := false
-					err := x.suffer(disk, func(ctx context.Context) error {
+					err := x.run(disk, func(ctx context.Context) error {
 						return liveAndClose(ctx, disk, config, func() { lived = !x.struck })
 					})
 					// Sweeping, tidying an empty job, and syncing what lies above the manager's directories, may well be denied.

@@ -31,7 +31,7 @@ func TestLargeNumberOfCyclesLeavesAManagerFlat(t *testing.T) {
 }
 
 // A lone sorted read with idle cores spills in parts, on several goroutines.
-func TestLargeSpillInPartsReportsEveryMishapAndLeavesNothing(t *testing.T) {
+func TestLargeSpillInPartsReportsEveryFaultAndLeavesNothing(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
 	config, d := shuffle.Config{Job: "job", MemoryLimit: 24 << 20, EncryptionKey: rigKey}, pairs(1)
 	d.Sorted = true
@@ -39,7 +39,7 @@ func TestLargeSpillInPartsReportsEveryMishapAndLeavesNothing(t *testing.T) {
 	written := newRig(t, config, d)
 	statuses, want := writeMaps(t, written, records), rightAnswer(d, records)
 	written.close()
-	for _, m := range mishaps {
+	for _, m := range faults {
 		if m.inCallback {
 			continue
 		}
@@ -53,11 +53,11 @@ func TestLargeSpillInPartsReportsEveryMishapAndLeavesNothing(t *testing.T) {
 				}
 			}
 			x.rig = rigOn(t, written.disk, c, d)
-			err := x.suffer(written.disk, func(ctx context.Context) (err error) {
+			err := x.run(written.disk, func(ctx context.Context) (err error) {
 				got, err = tryRead(ctx, x.rig, statuses, 0, 1)
 				return err
 			})
-			if !x.lasting || !errors.Is(err, errAftershock) { // another part may have met a later fault
+			if !x.lasting || !errors.Is(err, errLater) { // another part may have met a later fault
 				x.requireReported(t, err)
 			}
 			if err == nil {

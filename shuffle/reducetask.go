@@ -2,11 +2,11 @@ package shuffle
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"io"
 
 	"github.com/sortshuffle/sortshuffle/internal/block"
-	"github.com/sortshuffle/sortshuffle/internal/fault"
+	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/merge"
 	"github.com/sortshuffle/sortshuffle/sorter/external"
@@ -14,101 +14,61 @@ import (
 
 // A reduceTask is a Reader below its types: it fetches records, and sorts them if it must.
 type reduceTask struct {
-	task
+	shuffleTask
 	statuses []MapStatus
-	fetcher  fetcher
-	sorting  *sorting      // nil if records go out as they come
-	cursor   record.Cursor // from the first call on
+	sorting  *sorting // nil if records go out as they come
 }
 
+// sorting is how a read sorts, and what it does to the records before and after.
 type sorting struct {
 	order  merge.Order
-	grows  bool // accumulators hold pointers
-	before func(record.Cursor) record.Cursor
-	after  func(context.Context, record.Cursor) record.Cursor
+	grows  bool // it folds accumulators that hold pointers
+	before func(*memory.Account, record.Cursor) record.Cursor
+	after  func(context.Context, *memory.Account, record.Cursor) record.Cursor
 }
 
 var errReaderClosed = fmt.Errorf("shuffle: reader is %w", ErrClosed)
 
-func (t *reduceTask) begin(ctx context.Context, s *shuffle, statuses []MapStatus, from, to int) error {
+func (t *reduceTask) open(ctx context.Context, s *shuffle, statuses []MapStatus, from, to int) error {
 	if from < 0 || from > to || to > s.schema.Partitions {
 		return fmt.Errorf("partitions %d to %d are not a range within 0 to %d", from, to, s.schema.Partitions)
 	}
-	t.statuses, t.event.Map, t.event.From, t.event.To, t.event.Reduce = statuses, -1, from, to, true
-	t.release = func() {
-		t.fetcher.close()
-		t.cursor = nil
-	}
-	return t.task.begin(ctx, s, t.sorting != nil)
+	t.statuses, t.event = statuses, Event{Reduce: true, Map: -1, From: from, To: to}
+	t.task.Output.Cursor = record.Lazy(t.records)
+	return t.shuffleTask.open(ctx, s, t.sorting != nil && t.sorting.order != nil)
 }
 
-// prepare polls, and does the work that comes before the first record. That waits until
-// now so that tasks which are opened together, as a co-group's are, divide the budget fairly.
-func (t *reduceTask) prepare() error {
-	if err := t.poll(); err != nil || t.cursor != nil {
-		return err
+// records does the work that comes before the first record.
+func (t *reduceTask) records() (record.Cursor, error) {
+	t.fetcher = &fetcher{t: &t.shuffleTask}
+	if err := t.fetcher.open(t.statuses); err != nil {
+		return nil, err
 	}
-	t.busy = true
-	if err := t.fetcher.open(&t.task, t.statuses); err != nil {
-		return t.fail(err)
-	}
-	fetched := block.NewReader(t.env.Format, t.env.Memory, &t.fetcher)
+	mem := t.task.Memory
+	fetched := block.NewReader(t.shuffle.format, mem, t.fetcher)
 	if t.sorting == nil {
-		t.cursor = fetched
-		return nil
+		return fetched, nil
 	}
-	sorted, err := t.sort(fetched)
-	if err != nil {
-		return t.fail(err)
-	}
-	t.cursor = t.sorting.after(t.env.Ctx, sorted)
-	return nil
-}
-
-func (t *reduceTask) sort(fetched *block.Reader) (record.Cursor, error) {
-	t.env.Format.Layout = record.Pair // for spills
-	t.spareForFolding(t.sorting.grows)
-	sort, forced := external.New(&t.env, t.sorting.order), false
-	sort.OnSpill = func(memoryBytes, diskBytes int64) { t.spilled(forced, memoryBytes, diskBytes) }
-	var added int64
-	every := t.shuffle.manager.config.SpillRecords
-	err := record.Each(t.sorting.before(fetched), func(key, value []byte) error {
-		err := sort.Add(key, value)
-		if added++; added%pollEvery == 0 && err == nil {
-			err = t.env.Ctx.Err()
-		}
-		if every > 0 && added%every == 0 && err == nil {
-			forced = true
-			err, forced = sort.Spill(), false
-		}
-		return err
-	})
-	if err != nil {
+	mem.SetFolding(t.sorting.grows)
+	sort := external.New(&t.task, t.shuffle.format, t.sorting.order)
+	t.task.Use(sort)
+	if err := record.EachBatch(t.sorting.before(&mem.Work, fetched), t.task.Put); err != nil {
 		return nil, err
 	}
 	fetched.Close()
 	t.fetcher.close()
-	return sort.Sorted()
+	sorted, err := sort.Sorted()
+	if err != nil {
+		return nil, err
+	}
+	return t.sorting.after(t.task.Ctx, &mem.Work, sorted), nil
 }
 
-// next returns the next record, lent. It ends the task after the last.
-func (t *reduceTask) next() (key, value []byte, err error) {
-	if t.due() {
-		if err := t.prepare(); err != nil {
-			return nil, nil, err
-		}
+// undecodable names the map output too, if the serializer found damage that the format's blocks could not show.
+func (t *reduceTask) undecodable(what string, err error) error {
+	err = fmt.Errorf("decoding a %s: %w", what, err)
+	if t.sorting == nil && errors.Is(err, ErrCorrupt) {
+		err = t.fetcher.Blame(err)
 	}
-	t.busy = true
-	if key, value, err = t.cursor.Next(); err != nil || t.err != nil {
-		return nil, nil, t.finish(err)
-	}
-	t.leave()
-	return key, value, nil
-}
-
-func (t *reduceTask) finish(err error) error {
-	if fault.IsEnd(err) && t.err == nil {
-		t.end(EventRead, io.EOF)
-	}
-	return t.fail(err)
+	return t.task.Fail(err)
 }

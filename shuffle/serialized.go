@@ -1,23 +1,25 @@
 package shuffle
 
 import (
+	"context"
+
+	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/sorter/packed"
-	"github.com/sortshuffle/sortshuffle/spill"
 )
 
-// serialized keeps encoded records in pages and sorts packed pointers to them. It never decodes one.
+// serialized keeps encoded records in pages, and sorts packed pointers to them by partition.
+// The base writer uses it too, where it has nothing to combine.
 type serialized struct {
-	t       *mapTask
+	framer
+	ctx     context.Context
 	records *packed.Partitioned
 }
 
-func newSerialized(t *mapTask) *serialized {
-	return &serialized{t, packed.NewPartitioned(t.env.Memory, t.partitions)}
+func (s *serialized) Add(batch *record.Batch, from, to int) (int, error) {
+	return s.records.Add(batch, from, to), nil
 }
 
-func (s *serialized) add(bytes []byte, spans []record.Span) (int, error) {
-	return s.records.Add(bytes, spans), nil
-}
+func (s *serialized) drain(w *block.Writer) error { return s.records.Drain(s.ctx, s.sink(w)) }
 
-func (s *serialized) drain(w *spill.Writer) error { return s.records.Drain(s.t.env.Ctx, w.Write) }
+func (s *serialized) Reset() { s.records.Reset() }

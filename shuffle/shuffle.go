@@ -10,24 +10,27 @@ import (
 
 	"github.com/sortshuffle/sortshuffle/index"
 	"github.com/sortshuffle/sortshuffle/internal/block"
+	"github.com/sortshuffle/sortshuffle/internal/task"
 )
 
 // A shuffle is the part of a handle that does not depend on its types.
 type shuffle struct {
-	manager      *Manager
-	store        *index.Store
-	id, maps     int
-	schema       index.Schema
-	fingerprints [2]string // in format version 1, and since
-	format       block.Format
-	foreign      *Format
-	sorted       bool
-	kind         WriterKind
-	reason       string
+	manager          *Manager
+	store            *index.Store
+	id, maps         int
+	schema           index.Schema
+	fingerprints     [2]string // in format version 1, and since
+	format           block.Format
+	foreign          *Format
+	usersCompression bool
+	digestsStored    bool // the digest is of the records as they are stored
+	sorted           bool
+	kind             WriterKind
+	reason           string
 
 	mu    sync.Mutex
 	err   error // once stopped
-	tasks map[*task]struct{}
+	tasks map[*task.Task]struct{}
 
 	mapsRan atomic.Bool // RunMaps is under way or has succeeded, and no output was discarded since
 
@@ -110,7 +113,7 @@ func (s *shuffle) stop(cause error) {
 	s.err, s.tasks = cause, nil
 	s.mu.Unlock()
 	for t := range tasks {
-		t.stop(cause)
+		t.Stop(cause)
 	}
 }
 

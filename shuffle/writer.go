@@ -8,6 +8,7 @@ import (
 	"github.com/sortshuffle/sortshuffle/codec"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/partitioner"
+	"github.com/sortshuffle/sortshuffle/sorter/packed"
 )
 
 // mapSide is the half of a handle that writes.
@@ -15,8 +16,8 @@ type mapSide[K, V any] struct {
 	s     *shuffle
 	keys  *keying[K]
 	value codec.Serializer[V]
-	// combining, if set, has a task combine the values that its writer puts beside its batch.
-	combining func(*mapTask) *batchValues[V]
+	// combining, if set, gives a writer a buffer that combines.
+	combining func(*Writer[K, V])
 }
 
 // A Writer takes one map task's records. It is for one goroutine. Its first error sticks, and frees all that it holds.
@@ -25,57 +26,71 @@ type Writer[K, V any] struct {
 	key         codec.Serializer[K]
 	value       codec.Serializer[V]
 	partitioner partitioner.Partitioner[K]
-	values      *batchValues[V] // nil unless the task combines
+	flatValues  []V           // if set, takes the batch's values, which are combined without being encoded
+	gob         *gobWriter[V] // if set, encodes the values
 }
 
 // NewWriter starts an attempt at a map task, which works until ctx ends. Defer its Abort.
 func (h *mapSide[K, V]) NewWriter(ctx context.Context, mapID int) (*Writer[K, V], error) {
 	w := &Writer[K, V]{key: h.keys.serializer, value: h.value.Private(), partitioner: h.keys.taskPartitioner()}
-	if err := w.begin(ctx, h.s, mapID, h.keys.encodedKeying); err != nil {
+	w.keys = h.keys.encodedKeying
+	if err := w.open(ctx, h.s, mapID, h.combining != nil || !w.value.Relocatable()); err != nil {
 		return nil, annotate(h.s.id, err)
 	}
 	if h.combining != nil {
-		w.values = h.combining(&w.mapTask)
+		h.combining(w)
 		return w, nil
 	}
+	f := framer{keys: &w.keys, layout: h.s.format.Layout}
 	if !w.value.Relocatable() {
-		w.export = newExporter(&w.mapTask, w.value)
+		w.gob = newGobWriter(&w.task, w.value)
+		f.recode = w.gob.sink
 	}
-	w.buffer = newFraming(&w.mapTask)
+	if mem := w.task.Memory; h.s.kind == Bypass {
+		w.buffer.writerBuffer = &bypass{framer: f, buckets: packed.NewBuckets(mem, w.keys.partitions), runs: w.buffer.runs}
+	} else {
+		w.buffer.writerBuffer = &serialized{framer: f, ctx: w.task.Ctx, records: packed.NewPartitioned(mem, w.keys.partitions)}
+	}
+	w.task.StartInput(&w.buffer, record.BatchSize)
 	return w, nil
 }
 
 // Write adds a record. Afterwards the caller may reuse all that it passed.
 func (w *Writer[K, V]) Write(key K, value V) error {
-	if w.due() {
-		if err := w.poll(); err != nil {
+	t := &w.task
+	if t.Due() {
+		if err := t.Poll(); err != nil {
 			return err
 		}
 	}
-	w.busy = true
-	buf, err := w.key.Append(w.batch.next(), key)
+	t.Enter()
+	bytes, err := w.key.Append(t.Input.Begin(), key)
 	if err != nil {
 		return w.failIn("encoding a key", err)
 	}
-	span := w.batch.keyed(buf, byEncoding)
+	span := t.Input.EndKey(bytes, byEncoding)
 	if w.keys.partition == nil {
-		span.Partition = w.partitioner.Partition(key, w.keys.group(span.Key(buf)))
-		if uint(span.Partition) >= uint(w.partitions) {
-			return w.fail(w.outOfRange(span.Partition))
+		span.Partition = w.partitioner.Partition(key, w.keys.group(bytes[span.Start:len(bytes):len(bytes)]))
+		if !w.keys.has(span.Partition) {
+			return t.Fail(w.keys.outOfRange(span.Partition))
 		}
 	}
-	if w.values == nil {
-		buf, err = w.value.Append(buf, value)
-	} else if w.values.values[w.batch.count] = value; w.values.shared {
-		err = w.values.unshare(&w.batch)
+	switch {
+	case w.flatValues != nil:
+		w.flatValues[len(t.Input.Spans)] = value
+	case w.gob != nil:
+		bytes, err = w.gob.append(bytes, value)
+	default:
+		bytes, err = w.value.Append(bytes, value)
 	}
 	if err != nil {
 		return w.failIn("encoding a value", err)
 	}
-	if w.batch.add(buf) {
-		return w.leaveFull()
+	t.Records++
+	if t.Input.End(bytes) {
+		return t.Flush(w.buffer.prepare)
 	}
-	w.leave()
+	t.Leave()
 	return nil
 }
 
@@ -91,38 +106,51 @@ func (w *Writer[K, V]) WriteAll(records iter.Seq2[K, V]) error {
 
 // WriteRaw adds a record that the caller has encoded, with the dependency's serializers, and partitioned.
 // The key's encoding is that of the serializer's Key form.
-func (w *Writer[K, V]) WriteRaw(partition int, key, value []byte) error {
-	if w.due() {
-		if err := w.poll(); err != nil {
+func (w *Writer[K, V]) WriteRaw(partition int, key, value []byte) (err error) {
+	if err := w.enter(); err != nil {
+		return err
+	}
+	switch {
+	case !w.value.Relocatable():
+		return w.task.Fail(errNotRaw(w.value))
+	case w.flatValues == nil:
+		return w.writeRaw(partition, key, value)
+	}
+	if w.flatValues[len(w.task.Input.Spans)], err = w.value.Decode(value); err != nil {
+		return w.failIn("decoding a value", err)
+	}
+	return w.writeRaw(partition, key, nil)
+}
+
+// enter begins a call. Write spells it out, which saves a call for each record.
+func (t *mapTask) enter() error {
+	if t.task.Due() {
+		if err := t.task.Poll(); err != nil {
 			return err
 		}
 	}
-	w.busy = true
-	if uint(partition) >= uint(w.partitions) {
-		return w.fail(w.outOfRange(partition))
-	}
-	if !w.value.Relocatable() {
-		return w.fail(errNotRaw(w.value))
+	t.task.Enter()
+	return nil
+}
+
+// writeRaw is not generic, and so has the compiler export the small functions that Write needs inlined too.
+func (t *mapTask) writeRaw(partition int, key, value []byte) error {
+	if !t.keys.has(partition) {
+		return t.task.Fail(t.keys.outOfRange(partition))
 	}
 	if err := record.CheckSize(key, value); err != nil {
-		return w.fail(err)
+		return t.task.Fail(err)
 	}
-	buf := append(w.batch.next(), key...)
-	span := w.batch.keyed(buf, partition)
-	if w.values == nil {
-		buf = append(buf, value...)
-	} else {
-		if w.keys.partition != nil && w.keys.partition(key) == partition {
-			span.Partition = byEncoding // so that it meets the same key from Write
-		}
-		if err := w.values.decode(&w.batch, value); err != nil {
-			return w.failIn("decoding a value", err)
-		}
+	if t.shuffle.schema.Combined && t.keys.partition != nil && t.keys.partition(key) == partition {
+		partition = byEncoding // so that it meets the same key from Write
 	}
-	if w.batch.add(buf) {
-		return w.leaveFull()
+	bytes := append(t.task.Input.Begin(), key...)
+	t.task.Input.EndKey(bytes, partition)
+	t.task.Records++
+	if t.task.Input.End(append(bytes, value...)) {
+		return t.task.Flush(t.buffer.prepare)
 	}
-	w.leave()
+	t.task.Leave()
 	return nil
 }
 
@@ -135,7 +163,7 @@ func errNotRaw[V any](value codec.Serializer[V]) error {
 func (w *Writer[K, V]) Commit() (MapStatus, error) { return w.commit() }
 
 // Abort ends the writer and removes all that it wrote. It does nothing after Commit.
-func (w *Writer[K, V]) Abort() { w.abort(errAborted) }
+func (w *Writer[K, V]) Abort() { w.task.Abort(errAborted) }
 
 // Metrics returns what the task has done so far.
 func (w *Writer[K, V]) Metrics() Metrics { return w.metrics() }

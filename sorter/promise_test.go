@@ -74,8 +74,8 @@ func TestFaultOrCancellationAtEveryFileOperationIsReportedAndLeavesNothing(t *te
 					require.ErrorIs(t, err, want)
 				case !struck:
 					t.Logf("%d steps", n)
-				case errors.Is(want, injected): // a sweep is a favour, and closing a file that is done with loses nothing
-					require.Contains(t, []faultfs.Kind{faultfs.ReadDir, faultfs.Close}, kind)
+				case errors.Is(want, injected): // a sweep is a favour, closing a file that is done with loses nothing, and a removal is tried again
+					require.Contains(t, []faultfs.Kind{faultfs.ReadDir, faultfs.Close, faultfs.Remove}, kind)
 				}
 				if kind == faultfs.RemoveAll { // the next sorter sweeps up
 					require.NoError(t, sortOn(t.Context(), t, disk, func() {}))

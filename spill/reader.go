@@ -3,6 +3,7 @@ package spill
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"io"
 	"math"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/sortshuffle/sortshuffle/internal/disk"
 	"github.com/sortshuffle/sortshuffle/internal/fault"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
+	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
 const (
@@ -37,13 +39,12 @@ type Reader struct {
 	end     int64 // of the current segment
 	check   uint64
 	data    disk.Scanner
-	feed    block.SingleFeed // of records
-	records *block.Reader
+	records *block.SegmentReader
 }
 
 // Open returns a reader at the run's first segment.
 func (r *Run) Open() (*Reader, error) {
-	reader := &Reader{Partition: -1, run: r, left: r.Segments, buffer: r.task.Memory.Work.Alloc(ReaderMemory)}
+	reader := &Reader{Partition: -1, run: r, left: r.Segments, buffer: r.set.Memory.Work.Alloc(ReaderMemory)}
 	reader.scanPiece()
 	if r.tableFile == nil {
 		reader.table = bytes.NewReader(r.table)
@@ -72,7 +73,6 @@ func (r *Run) Each(f func(partition int, length int64) error) error {
 func (r *Reader) scanPiece() {
 	r.file, r.end = r.run.piece(r.piece), 0
 	r.data = r.file.Scan(0, r.file.Size(), r.buffer.Bytes[tableAhead:])
-	r.feed.Origin = "spill " + r.file.Path()
 }
 
 // Advance moves to the next segment. It removes each piece that it leaves, so a run in pieces can be read only once.
@@ -87,7 +87,7 @@ func (r *Reader) Advance() error {
 	r.data.SkipTo(r.end)
 	size := r.file.Size()
 	if r.left == 0 {
-		r.Partition, r.Length, r.feed.Segment = End, 0, block.Segment{}
+		r.Partition, r.Length = End, 0
 		if r.end != size || r.check != r.run.check {
 			return r.badTable()
 		}
@@ -96,9 +96,11 @@ func (r *Reader) Advance() error {
 	var entry [2]uint64
 	for i := range entry {
 		var err error
-		if entry[i], err = binary.ReadUvarint(r.table); fault.IsEnd(err) {
+		entry[i], err = binary.ReadUvarint(r.table)
+		if fault.IsEnd(err) {
 			return r.badTable()
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -108,7 +110,6 @@ func (r *Reader) Advance() error {
 	}
 	r.left--
 	r.Partition, r.Length = r.Partition+1+int(skipped), int64(length)
-	r.feed.Segment = r.segment()
 	r.end, r.check = r.end+r.Length, mix(r.check, r.Partition, r.Length)
 	return nil
 }
@@ -118,14 +119,17 @@ func (r *Reader) badTable() error {
 }
 
 func (r *Reader) segment() block.Segment {
-	return block.Segment{Reader: &r.data, Length: r.Length, Attempt: r.run.task.series.Attempt, Partition: r.Partition}
+	return block.Segment{Reader: &r.data, Length: r.Length, Attempt: r.run.set.series.Attempt, Partition: r.Partition}
 }
 
-// Records returns the cursor that yields the current segment's records, and after Advance the next one's.
-func (r *Reader) Records() *block.Reader {
+// Records returns a cursor of the current segment's records. It may be called once for each segment.
+func (r *Reader) Records() record.Cursor {
 	if r.records == nil {
-		r.records = block.NewReader(r.run.task.Format, r.run.task.Memory, &r.feed)
+		r.records = block.NewSegmentReader(r.run.set.Format, r.run.set.Memory, func(err error) error {
+			return fmt.Errorf("spill %s: %w", r.file.Path(), err)
+		})
 	}
+	r.records.Open(r.segment())
 	return r.records
 }
 

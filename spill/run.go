@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 
+	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/disk"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 )
@@ -21,12 +22,13 @@ type Run struct {
 	Data *disk.File
 	// Segments counts the partitions that are not empty.
 	Segments int
-	// Working is about how much memory it takes to decode the run's records.
-	Working int
+	// Written counts the records that came in batches, and DecodeMemory is about what it takes to read them.
+	Written      block.Written
+	DecodeMemory int
 	// Level counts the merges that the run's records have been through.
 	Level int
 
-	task         *Task
+	set          *Set
 	earlier      []*disk.File // pieces, which end with whole segments
 	earlierBytes int64
 	table        []byte // what is not in tableFile
@@ -53,11 +55,13 @@ func (r *Run) addPiece() error {
 	if err := r.Data.Finish(false); err != nil {
 		return err
 	}
-	next, err := r.task.Files.Create()
-	if err == nil {
-		r.earlier, r.earlierBytes, r.Data = append(r.earlier, r.Data), r.Size(), next
+	next, err := r.set.files.Create()
+	if err != nil {
+		return err
 	}
-	return err
+	r.earlier, r.earlierBytes = append(r.earlier, r.Data), r.Size()
+	r.Data = next
+	return nil
 }
 
 func (r *Run) addSegment(partition int, length int64) error {
@@ -80,7 +84,7 @@ func mix(check uint64, partition int, length int64) uint64 {
 
 func (r *Run) flushTable() (err error) {
 	if r.tableFile == nil {
-		if r.tableFile, err = r.task.Files.Create(); err != nil {
+		if r.tableFile, err = r.set.files.Create(); err != nil {
 			return err
 		}
 	}

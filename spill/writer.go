@@ -1,11 +1,11 @@
 package spill
 
 import (
-	"cmp"
 	"crypto/cipher"
 
 	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
+	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
 // AnyDir is for a run that is to be merged. It goes to any of the task's directories, and a large one comes in
@@ -14,12 +14,10 @@ const AnyDir = -1
 
 const minPiece = 4 << 20
 
-// A Writer makes a run. Partitions come in rising order, and all as records or all as stored bytes.
+// A Writer makes a run. Partitions come in rising order, and all as records or all as encoded blocks.
 type Writer struct {
-	// Sealer takes framed records through its Write.
-	*block.Sealer
-	// Before, if set, is called as WriteStored reaches each partition. It may Copy to that one and those below.
-	Before func(partition int) error
+	// Blocks takes records, and emits their blocks to WriteEncoded.
+	Blocks *block.Writer
 
 	run       *Run
 	inPieces  bool
@@ -28,55 +26,39 @@ type Writer struct {
 	partition int
 	start     int64         // of the open segment
 	stream    cipher.Stream // over the open segment, if the format has a cipher
-	largest   int
 }
 
-// Write makes a run, in one of the task's directories, of what write adds.
-func Write(t *Task, dir int, write func(*Writer) error) (_ *Run, err error) {
-	w := &Writer{run: &Run{task: t}, inPieces: dir == AnyDir, partition: -1}
-	if w.Sealer, err = t.NewSealer(w.WriteStored); err != nil {
+// Write makes a run, in one of the task's directories, of what write adds. It leaves the set's Runs as they are.
+func (s *Set) Write(dir int, write func(*Writer) error) (_ *Run, err error) {
+	w := &Writer{run: &Run{set: s}, inPieces: dir == AnyDir, partition: -1}
+	if w.Blocks, err = s.NewBlockWriter(w.WriteEncoded); err != nil {
 		return nil, err
 	}
-	if w.run.Data, err = t.Files.CreateIn(dir); err != nil {
+	if w.run.Data, err = s.files.CreateIn(dir); err != nil {
 		return nil, err
 	}
-	w.run.buffer, w.buffer = t.Memory.Work.Alloc(tableBuffer), t.Memory.Work.Alloc(t.Memory.Portion(32, 32<<10, 512<<10))
+	w.run.buffer = s.Memory.Work.Alloc(tableBuffer)
+	w.buffer = s.Memory.Work.Alloc(s.Memory.Portion(32, 32<<10, 512<<10))
 	w.run.table, w.buffered = w.run.buffer.Bytes[:0], w.buffer.Bytes[:0]
-	t.Memory.Litter(8 << 10)
 	defer w.buffer.Free()
-	defer w.Close()
+	defer w.Blocks.Close()
 	if err := write(w); err != nil {
 		return nil, err
 	}
 	return w.finish()
 }
 
-// Saw notes the size of a record given to Write, so that a merge which decodes the run leaves room for it.
-func (w *Writer) Saw(size int) { w.largest = max(w.largest, size) }
-
-// WriteRecord frames a record and adds it to a partition.
-func (w *Writer) WriteRecord(partition int, key, value []byte) error {
-	w.Saw(len(key) + len(value))
-	_, err := w.Sealer.WriteRecord(partition, w.run.task.Format.Layout, key, value)
-	return err
-}
-
-// WriteStored adds sealed blocks to a partition.
-func (w *Writer) WriteStored(partition int, sealed []byte) error {
-	if w.Before != nil && partition != w.partition {
-		if err := w.Before(partition); err != nil {
-			return err
-		}
-	}
-	return w.fill(partition, int64(len(sealed)), func(space []byte) error {
-		sealed = sealed[copy(space, sealed):]
+// WriteEncoded adds encoded blocks to a partition.
+func (w *Writer) WriteEncoded(partition int, encoded []byte) error {
+	return w.fill(partition, int64(len(encoded)), func(space []byte) error {
+		encoded = encoded[copy(space, encoded):]
 		return nil
 	})
 }
 
 // Copy adds a run's current segment to the same partition, through a buffer.
 func (w *Writer) Copy(r *Reader) error {
-	segment, err := w.run.task.Format.Decrypt(r.segment())
+	segment, err := w.run.set.Format.Decrypt(r.segment())
 	if err != nil {
 		return err
 	}
@@ -138,16 +120,19 @@ func (w *Writer) enter(partition int) error {
 		return err
 	}
 	if w.inPieces && w.start >= max(minPiece, w.run.earlierBytes/8) {
-		if err := cmp.Or(w.flush(), w.run.addPiece()); err != nil {
+		if err := w.flush(); err != nil {
+			return err
+		}
+		if err := w.run.addPiece(); err != nil {
 			return err
 		}
 		w.start = 0
 	}
 	w.partition = partition
-	if format := &w.run.task.Format; format.Cipher != nil {
+	if format := &w.run.set.Format; format.Cipher != nil {
 		iv, stream := format.Encrypt()
 		defer func() { w.stream = stream }()
-		return w.WriteStored(partition, iv)
+		return w.WriteEncoded(partition, iv)
 	}
 	return nil
 }
@@ -162,7 +147,7 @@ func (w *Writer) leave() error {
 }
 
 func (w *Writer) flush() error {
-	if err := w.run.task.Ctx.Err(); err != nil {
+	if err := w.run.set.Ctx.Err(); err != nil {
 		return err
 	}
 	err := w.run.Data.Append(w.buffered)
@@ -171,13 +156,14 @@ func (w *Writer) flush() error {
 }
 
 func (w *Writer) finish() (*Run, error) {
-	if err := w.Flush(); err != nil {
+	if err := w.Blocks.Flush(); err != nil {
 		return nil, err
 	}
 	if err := w.leave(); err != nil {
 		return nil, err
 	}
-	w.run.Working = 4*w.BlockSize() + w.largest
+	w.run.Written = w.Blocks.Written
+	w.run.DecodeMemory = 4*w.Blocks.BlockSize() + w.run.Written.Largest + int(memory.SizeOf[record.Span](record.BatchSize))
 	if w.run.tableFile != nil {
 		if err := w.run.flushTable(); err != nil {
 			return nil, err

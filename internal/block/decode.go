@@ -28,8 +28,8 @@ type verified struct {
 	offset int64 // in the segment
 }
 
-func (n *native) NewDecoder(task *memory.Task) Decoder {
-	return &nativeDecoder{native: n, in: NewInput(task)}
+func (n *native) NewDecoder(mem *memory.Consumer) Decoder {
+	return &nativeDecoder{native: n, in: NewInput(mem)}
 }
 
 func (d *nativeDecoder) Reset(s Segment) (err error) {
@@ -53,7 +53,7 @@ func (d *nativeDecoder) Next() ([]byte, error) {
 	if err != nil || len(b.body) == b.size {
 		return b.body, err
 	}
-	raw := d.in.task.Work.Ensure(&d.raw, RoundUp(b.size))[:b.size]
+	raw := d.in.mem.Work.Ensure(&d.raw, RoundUp(b.size))[:b.size]
 	if err := d.decompress(raw, b); err != nil {
 		return nil, err
 	}

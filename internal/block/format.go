@@ -1,7 +1,8 @@
 // Package block turns a partition's stream of records into stored blocks, and back.
 //
 // A segment is what one file holds of one partition: a run of blocks, each compressed alone, so that
-// segments concatenate. Blocks are cut by size, so a record may straddle them.
+// segments concatenate. A Writer ends a block with a whole record, unless that is larger than a block.
+// A Reader lets any record straddle blocks, as those of format version 1 and of Spark do.
 package block
 
 import (
@@ -17,31 +18,31 @@ import (
 	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
-// MaxSize is the most bytes of records that a Sealer puts in one block.
+// MaxSize is the most bytes of records that a Writer puts in one block.
 const MaxSize = 64 << 10
 
 // A Format says how records are stored.
 type Format struct {
-	Framing Framing
-	Layout  record.Layout
+	Codec  Codec
+	Layout record.Layout
 	// Cipher, if set, encrypts each whole segment in counter mode, after a random IV.
 	// Such segments do not concatenate.
 	Cipher cipher.Block
 }
 
-// A Framing is a stored form of blocks. It is safe for concurrent use.
-type Framing interface {
+// A Codec is a stored form of blocks. It is safe for concurrent use.
+type Codec interface {
 	// NewEncoder returns the encoder for all that one attempt writes.
 	NewEncoder(attempt Attempt) (Encoder, error)
-	// NewDecoder returns a decoder whose buffers count against the task.
-	NewDecoder(task *memory.Task) Decoder
+	// NewDecoder returns a decoder whose buffers count against the consumer.
+	NewDecoder(mem *memory.Consumer) Decoder
 }
 
 // An Encoder is safe for concurrent use.
 type Encoder interface {
-	// Seal appends the stored form of raw, which is not empty, to dst.
+	// Encode appends the stored form of raw, which is not empty, to dst.
 	// Ordinals rise with each block of the attempt.
-	Seal(dst, raw []byte, partition int, ordinal uint64) ([]byte, error)
+	Encode(dst, raw []byte, partition int, ordinal uint64) ([]byte, error)
 }
 
 // A Decoder reads segments, one after another.
@@ -50,7 +51,7 @@ type Decoder interface {
 	// Next returns the segment's next bytes, valid until the next call, and io.EOF at its end.
 	// It returns the errors of the segment's reader as they are, and fault.ErrCorrupt for damage.
 	Next() ([]byte, error)
-	// Close frees the buffers. Closing the task does that too.
+	// Close frees the buffers. Closing the consumer does that too.
 	Close()
 }
 

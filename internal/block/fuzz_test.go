@@ -46,31 +46,31 @@ func withMendedChecksums(stored []byte, tagSize int) []byte {
 	return stored
 }
 
-func sealedSegment(t testing.TB, format block.Format, raw []byte) loneSegment {
+func encodedSegment(t testing.TB, format block.Format, raw []byte) loneSegment {
 	series, err := block.NewSeries(format)
 	require.NoError(t, err)
 	segment := loneSegment{attempt: series.Attempt}
-	sealer := block.NewSealer(context.Background(), memory.NewBudget(memory.MinLimit).Open(false), series, func(_ int, sealed []byte) error {
-		segment.stored = append(segment.stored, sealed...)
+	writer := block.NewWriter(context.Background(), memory.NewBudget(memory.MinLimit).Open(nil), series, func(_ int, encoded []byte) error {
+		segment.stored = append(segment.stored, encoded...)
 		return nil
 	})
-	require.NoError(t, sealer.Write(0, raw))
-	require.NoError(t, sealer.Flush())
+	require.NoError(t, writer.Write(0, raw))
+	require.NoError(t, writer.Flush())
 	return segment
 }
 
 // requireRecordsOrCorrupt reads a segment, in memory that follows what its blocks hold and not what a header claims.
 func requireRecordsOrCorrupt(t *testing.T, format block.Format, segment loneSegment) (raw []byte) {
 	budget, again := memory.NewBudget(memory.MinLimit), segment
-	blocks := block.NewReader(format, budget.Open(false), &segment)
+	blocks := block.NewReader(format, budget.Open(nil), &segment)
 	for next, err := blocks.NextBytes(); err == nil; next, err = blocks.NextBytes() {
 		raw = append(raw, next...)
 	}
-	task := budget.Open(false)
-	if err := record.Each(block.NewReader(format, task, &again), func(_, _ []byte) error { return nil }); err != nil {
+	mem := budget.Open(nil)
+	if err := record.EachBatch(block.NewReader(format, mem, &again), func(*record.Batch) error { return nil }); err != nil {
 		require.ErrorIs(t, err, fault.ErrCorrupt)
 	}
-	require.LessOrEqual(t, task.Peak(), int64(4*block.MaxSize+20*len(raw)))
+	require.LessOrEqual(t, mem.Peak(), int64(4*block.MaxSize+20*len(raw)))
 	return raw
 }
 
@@ -82,11 +82,11 @@ func FuzzReader(f *testing.F) {
 		if i == 0 {
 			key = make([]byte, 16)
 		}
-		format, err := block.Native(compression, key)
+		format, err := block.Native(memory.NewBudget(64<<20), compression, key)
 		require.NoError(f, err)
 		formats = append(formats, format)
 		for _, size := range []int{3, 200, 17_000} {
-			f.Add(uint8(i), sealedSegment(f, format, append(record.Pair.AppendHeader(nil, 0, size), make([]byte, size)...)).stored)
+			f.Add(uint8(i), encodedSegment(f, format, append(record.Pair.AppendHeader(nil, 0, size), make([]byte, size)...)).stored)
 		}
 		f.Add(uint8(i), append(record.Pair.AppendHeader(nil, 1, record.MaxSize-1), "short"...))
 	}
@@ -97,6 +97,6 @@ func FuzzReader(f *testing.F) {
 		}
 		requireRecordsOrCorrupt(t, format, loneSegment{stored: input})
 		requireRecordsOrCorrupt(t, format, loneSegment{stored: withMendedChecksums(input, tagSize)})
-		require.Equal(t, string(input), string(requireRecordsOrCorrupt(t, format, sealedSegment(t, format, input))))
+		require.Equal(t, string(input), string(requireRecordsOrCorrupt(t, format, encodedSegment(t, format, input))))
 	})
 }

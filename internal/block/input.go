@@ -9,16 +9,16 @@ import (
 type Input struct {
 	Segment Segment
 
-	task      *memory.Task
+	mem       *memory.Consumer
 	readAhead int
 	buffer    memory.Buffer
 	buffered  []byte
 	unread    int64
 }
 
-// NewInput returns an input whose buffer counts against the task.
-func NewInput(task *memory.Task) Input {
-	return Input{task: task, readAhead: task.Portion(512, 4<<10, 128<<10)}
+// NewInput returns an input whose buffer counts against the consumer.
+func NewInput(mem *memory.Consumer) Input {
+	return Input{mem: mem, readAhead: mem.Portion(512, 4<<10, 128<<10)}
 }
 
 // Reset starts on another segment.
@@ -55,7 +55,7 @@ func (in *Input) fill(n int) error {
 	size := int(min(wanted, in.Left()))
 	var outgrown memory.Buffer
 	if size > len(in.buffer.Bytes) {
-		outgrown, in.buffer = in.buffer, in.task.Work.Alloc(RoundUp(size))
+		outgrown, in.buffer = in.buffer, in.mem.Work.Alloc(RoundUp(size))
 	}
 	kept := copy(in.buffer.Bytes, in.buffered)
 	outgrown.Free()

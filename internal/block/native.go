@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/sortshuffle/sortshuffle/codec"
+	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
@@ -37,18 +38,18 @@ type native struct {
 }
 
 // Native returns the library's own format, encrypted if there is a key.
-func Native(compression codec.Compression, key []byte) (f Format, err error) {
-	framing := &native{key: key, castagnoli: crc32.MakeTable(crc32.Castagnoli)}
+func Native(budget *memory.Budget, compression codec.Compression, key []byte) (f Format, err error) {
+	n := &native{key: key, castagnoli: crc32.MakeTable(crc32.Castagnoli)}
 	if compression != codec.None {
-		framing.compressors, err = NewCompressors(compression)
+		n.compressors, err = NewCompressors(budget, compression)
 	}
-	return Format{Framing: framing, Layout: record.Pair}, err
+	return Format{Codec: n, Layout: record.Pair}, err
 }
 
 // Uncompressed returns the format without compression, if it is the native one.
 func (f Format) Uncompressed() Format {
-	if n, ok := f.Framing.(*native); ok {
-		f.Framing = &native{key: n.key, castagnoli: n.castagnoli}
+	if n, ok := f.Codec.(*native); ok {
+		f.Codec = &native{key: n.key, castagnoli: n.castagnoli}
 	}
 	return f
 }
@@ -64,11 +65,14 @@ type nativeEncoder struct {
 }
 
 func (n *native) NewEncoder(attempt Attempt) (Encoder, error) {
+	if n.compressors != nil {
+		n.compressors.Reserve()
+	}
 	aead, err := newAEAD(n.key, attempt)
 	return &nativeEncoder{n, attempt, aead}, err
 }
 
-func (e *nativeEncoder) Seal(dst, raw []byte, partition int, ordinal uint64) (_ []byte, err error) {
+func (e *nativeEncoder) Encode(dst, raw []byte, partition int, ordinal uint64) (_ []byte, err error) {
 	start := len(dst)
 	dst = binary.AppendUvarint(append(dst, make([]byte, fixedSize)...), ordinal)
 	body := len(dst)

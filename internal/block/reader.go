@@ -1,9 +1,6 @@
 package block
 
 import (
-	"fmt"
-	"io"
-
 	"github.com/sortshuffle/sortshuffle/internal/fault"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/internal/record"
@@ -17,93 +14,85 @@ type Feed interface {
 	Blame(err error) error
 }
 
-// A SingleFeed gives its segment once. Setting another lets the Reader go on after io.EOF.
-type SingleFeed struct {
-	Segment Segment
-	// Origin says in errors where the segments come from.
-	Origin string
-}
-
-// NextSegment implements Feed.
-func (f *SingleFeed) NextSegment() (Segment, error) {
-	segment := f.Segment
-	if segment.Length == 0 {
-		return Segment{}, io.EOF
-	}
-	f.Segment = Segment{}
-	return segment, nil
-}
-
-// Blame implements Feed.
-func (f *SingleFeed) Blame(err error) error { return fmt.Errorf("%s: %w", f.Origin, err) }
-
 // A Reader is a record.Cursor over a feed's segments. After io.EOF it asks the feed again.
 type Reader struct {
-	rest    []byte // of the current block
-	format  Format
-	task    *memory.Task
-	feed    Feed
-	decoder Decoder
-	inside  bool          // a segment
-	joined  memory.Buffer // a record that straddles blocks
+	format    Format
+	mem       *memory.Consumer
+	feed      Feed
+	decoder   Decoder
+	inside    bool   // a segment
+	partition int    // of that segment
+	rest      []byte // of the current block
+	batch     record.Batch
+	spans     memory.Array[record.Span]
+	joined    memory.Buffer // a record that straddles blocks
 }
 
-// NewReader returns a reader whose buffers count against the task.
-func NewReader(format Format, task *memory.Task, feed Feed) *Reader {
-	return &Reader{format: format, task: task, feed: feed, decoder: format.Framing.NewDecoder(task)}
+// NewReader returns a reader whose buffers count against the consumer.
+func NewReader(format Format, mem *memory.Consumer, feed Feed) *Reader {
+	r := &Reader{format: format, mem: mem, feed: feed, decoder: format.Codec.NewDecoder(mem)}
+	r.spans = memory.Make[record.Span](&mem.Work, record.BatchSize)
+	r.batch.Spans = r.spans.Items
+	return r
 }
 
-// Next implements record.Cursor.
-func (r *Reader) Next() (key, value []byte, err error) {
-	b := r.rest
-	if k, v, end := record.QuickBounds(b); end <= len(b) && r.format.Layout == record.Pair {
-		r.rest = b[end:]
-		return b[k:v:v], b[v:end:end], nil
-	}
-	return r.nextSlowly()
-}
-
-func (r *Reader) nextSlowly() (key, value []byte, err error) {
+// Next implements record.Cursor. A batch never reaches across blocks, unless it is one record that does.
+func (r *Reader) Next() (_ *record.Batch, err error) {
 	if len(r.rest) == 0 {
 		if r.rest, err = r.NextBytes(); err != nil {
-			return nil, nil, err
+			r.joined.Free()
+			return nil, err
 		}
 	}
-	b := r.rest
-	k, v, end, err := r.format.Layout.Bounds(b)
-	if len(r.joined.Bytes) > 8*max(end, MaxSize) { // the large record that needed it has passed
+	r.rest = r.format.Layout.Split(&r.batch, r.rest, r.partition)
+	if len(r.batch.Spans) > 0 {
+		r.forgetLarge(0)
+		return &r.batch, nil
+	}
+	framed, err := r.straddling()
+	if err != nil {
+		return nil, r.feed.Blame(err)
+	}
+	r.format.Layout.Split(&r.batch, framed, r.partition)
+	return &r.batch, nil
+}
+
+// forgetLarge frees the buffer of a large record that has passed, unless the next one, of that size, needs it too.
+func (r *Reader) forgetLarge(size int) {
+	if len(r.joined.Bytes) > 8*max(size, MaxSize) {
 		r.joined.Free()
 	}
-	if end > 0 && end <= len(b) {
-		r.rest = b[end:]
-		return b[k:v:v], b[v:end:end], nil
-	}
-	for b = r.joined.Bytes[:0]; err == nil && end == 0 || len(b) < end; {
-		if b, err = r.join(b, max(end, len(b)+1)); err != nil {
-			break
+}
+
+// straddling returns the record that the rest of the block begins.
+func (r *Reader) straddling() (framed []byte, err error) {
+	_, _, end, err := r.format.Layout.Bounds(r.rest)
+	r.forgetLarge(end)
+	framed = r.joined.Bytes[:0]
+	for err == nil && (end == 0 || len(framed) < end) {
+		if framed, err = r.join(framed, max(end, len(framed)+1)); err == nil {
+			_, _, end, err = r.format.Layout.Bounds(framed)
 		}
-		k, v, end, err = r.format.Layout.Bounds(b)
 	}
-	if err != nil {
-		return nil, nil, r.feed.Blame(err)
-	}
-	return b[k:v:v], b[v:end:end], nil
+	return framed, err
 }
 
 // join extends b, which lies in r.joined, to size bytes. The buffer grows as bytes arrive, not as a header claims.
 func (r *Reader) join(b []byte, size int) (_ []byte, err error) {
 	for len(b) < size {
 		if len(r.rest) == 0 {
-			if r.rest, err = r.decoder.Next(); record.Ended(err) != nil {
-				return nil, err
-			} else if err != nil {
+			r.rest, err = r.decoder.Next()
+			if fault.IsEnd(err) {
 				return nil, fault.Corrupt("a segment ends inside a record")
+			}
+			if err != nil {
+				return nil, err
 			}
 		}
 		n := min(size-len(b), len(r.rest))
 		if len(b)+n > len(r.joined.Bytes) {
 			outgrown := r.joined
-			r.joined = r.task.Work.Alloc(int(min(int64(size), 8*int64(len(b)+n))))
+			r.joined = r.mem.Work.Alloc(int(min(int64(size), 8*int64(len(b)+n))))
 			b = append(r.joined.Bytes[:0], b...)
 			outgrown.Free()
 		}
@@ -143,7 +132,7 @@ func (r *Reader) enter() error {
 	if err != nil {
 		return r.feed.Blame(err)
 	}
-	r.inside = true
+	r.inside, r.partition = true, segment.Partition
 	return nil
 }
 
@@ -151,5 +140,6 @@ func (r *Reader) enter() error {
 func (r *Reader) Close() {
 	r.rest = nil
 	r.decoder.Close()
+	r.spans.Free()
 	r.joined.Free()
 }

@@ -2,12 +2,13 @@ package block
 
 // A Series numbers the blocks of one attempt, across all its files.
 type Series struct {
+	Format  Format
 	Attempt Attempt
 	encoder Encoder
 	last    uint64
 }
 
-// An ordinal is a block's number in its series, above two bits that say where a record may straddle.
+// An ordinal is a block's number in its series, above two bits that tie it to the blocks that were written before and after it in its segment.
 const (
 	fromPrevious = 1 << iota
 	intoNext
@@ -36,6 +37,6 @@ func mayFollow(last, ordinal uint64) bool {
 // NewSeries starts a new attempt.
 func NewSeries(f Format) (*Series, error) {
 	attempt := NewAttempt()
-	encoder, err := f.Framing.NewEncoder(attempt)
-	return &Series{Attempt: attempt, encoder: encoder}, err
+	encoder, err := f.Codec.NewEncoder(attempt)
+	return &Series{Format: f, Attempt: attempt, encoder: encoder}, err
 }

@@ -3,192 +3,105 @@ package deep
 import (
 	"math/bits"
 	"reflect"
-	"time"
 	"unsafe"
 )
 
-// Weigher returns a function that estimates the heap bytes reachable from a value, not counting the value itself.
-// It is safe for concurrent use. It takes constant time for a string, and for a slice or map of flat elements;
-// for any other it visits every element. Memory that is reached twice may count twice, but cycles end.
-func Weigher[T any]() func(*T) int64 {
-	pl := weighPlanner{plans: map[reflect.Type]*weighFunc{}, dynamic: new(dynamicPlans[weighFunc])}
-	weigh := pl.plan(reflect.TypeFor[T]())
-	switch {
-	case weigh == nil:
-		return func(*T) int64 { return 0 }
-	case !pl.mayCycle:
-		return func(v *T) int64 { return weigh(nil, unsafe.Pointer(v)) }
-	}
-	return func(v *T) int64 {
-		var w walk
-		total := weigh(&w, unsafe.Pointer(v))
-		for len(w.pending) > 0 {
-			last := len(w.pending) - 1
-			next := w.pending[last]
-			w.pending = w.pending[:last]
-			total += next.weigh(&w, next.target)
-		}
-		return total
-	}
+// A Weight is the heap memory that a value holds, apart from its own variable.
+type Weight struct {
+	Bytes float64
+	// References counts its strings, slices and pointers. Any of them may be a part of something larger, and keep all of that.
+	References float64
 }
 
-// A weighFunc weighs what the value at p refers to. It is nil for a type that refers to nothing.
-type weighFunc func(w *walk, p unsafe.Pointer) int64
+// Weigh weighs what a value holds that its serializer makes anew, given the twin that the serializer decoded from it.
+//
+// It walks both side by side. It does not enter what the two have in common, such as a table or a protobuf descriptor
+// that all values point to, nor what the twin lacks.
+func Weigh[T any](value, twin *T) Weight {
+	var w walk
+	w.value(reflect.ValueOf(value).Elem(), reflect.ValueOf(twin).Elem())
+	return w.Weight
+}
 
-// A walk follows references that may form a cycle or a long chain: each once, and without recursion.
 type walk struct {
-	seen    map[visit]struct{}
-	pending []pendingWeight
+	Weight
+	seen map[unsafe.Pointer]reflect.Type // so that cycles end
 }
 
-// A visit has a type because a struct and its first field have the same address.
-type visit struct {
-	target sliceHeader
-	typ    reflect.Type
-}
-
-type pendingWeight struct {
-	weigh  func(*walk, sliceHeader) int64
-	target sliceHeader
-}
-
-// follow weighs the target of a reference of type t: at once if w is nil, and else later.
-// A pointer or a map is passed as a header with only data set.
-func (w *walk) follow(t reflect.Type, target sliceHeader, weigh func(*walk, sliceHeader) int64) int64 {
-	if target.data == nil {
-		return 0
+func (w *walk) value(v, twin reflect.Value) {
+	if !v.IsValid() || !twin.IsValid() || v.Type() != twin.Type() {
+		return
 	}
-	if w == nil {
-		return weigh(nil, target)
+	switch v.Kind() {
+	case reflect.Struct:
+		for i := range v.NumField() {
+			w.value(v.Field(i), twin.Field(i))
+		}
+	case reflect.Array:
+		w.elements(v, twin)
+	case reflect.String:
+		if v.Len() > 0 && twin.Len() > 0 && v.UnsafePointer() != twin.UnsafePointer() {
+			w.add(int64(v.Len()))
+		}
+	case reflect.Slice:
+		if v.Len() == twin.Len() && w.enter(v, twin) {
+			w.add(int64(v.Cap()) * int64(v.Type().Elem().Size()))
+			w.elements(v, twin)
+		}
+	case reflect.Pointer:
+		if !twin.IsNil() && w.enter(v, twin) {
+			w.add(int64(v.Type().Elem().Size()))
+			w.value(v.Elem(), twin.Elem())
+		}
+	case reflect.Map:
+		if (!twin.IsNil() || v.Len() == 0) && w.enter(v, twin) {
+			w.entries(v, twin)
+		}
+	case reflect.Interface:
+		if !v.IsNil() && v.Elem().Kind() != reflect.Pointer && v.Elem().Kind() != reflect.Map { // anything else is boxed
+			w.add(int64(v.Elem().Type().Size()))
+		}
+		w.value(v.Elem(), twin.Elem())
+	}
+}
+
+// enter reports whether a reference leads to memory of the value's own, which the walk has not seen.
+func (w *walk) enter(v, twin reflect.Value) bool {
+	target := v.UnsafePointer()
+	if target == nil || target == twin.UnsafePointer() || w.seen[target] == v.Type() {
+		return false
 	}
 	if w.seen == nil {
-		w.seen = map[visit]struct{}{}
+		w.seen = map[unsafe.Pointer]reflect.Type{}
 	}
-	if _, ok := w.seen[visit{target, t}]; !ok {
-		w.seen[visit{target, t}] = struct{}{}
-		w.pending = append(w.pending, pendingWeight{weigh, target})
-	}
-	return 0
+	w.seen[target] = v.Type()
+	return true
 }
 
-type weighPlanner struct {
-	plans    map[reflect.Type]*weighFunc // nil while the type is being planned
-	dynamic  *dynamicPlans[weighFunc]
-	mayCycle bool
+func (w *walk) add(size int64) {
+	w.Bytes += float64(allocated(size))
+	w.References++
 }
 
-func (pl *weighPlanner) plan(t reflect.Type) weighFunc {
-	if flat(t) || t == reflect.TypeFor[*time.Location]() { // Times share their zones.
-		return nil
+func (w *walk) elements(v, twin reflect.Value) {
+	if flat(v.Type().Elem()) {
+		return
 	}
-	planned, ok := pl.plans[t]
-	if !ok {
-		planned = new(weighFunc)
-		pl.plans[t] = planned
-		*planned = pl.build(t)
-	}
-	if *planned == nil {
-		pl.mayCycle = true
-		return func(w *walk, p unsafe.Pointer) int64 { return (*planned)(w, p) }
-	}
-	return *planned
-}
-
-func (pl *weighPlanner) build(t reflect.Type) weighFunc {
-	switch t.Kind() {
-	case reflect.String:
-		return func(_ *walk, p unsafe.Pointer) int64 { return allocated(int64(len(*(*string)(p)))) }
-	case reflect.Struct:
-		return pl.fields(t)
-	case reflect.Array:
-		each, n := pl.elements(t.Elem()), t.Len()
-		return func(w *walk, p unsafe.Pointer) int64 { return each(w, p, n) }
-	case reflect.Slice:
-		each, size := pl.elements(t.Elem()), int64(t.Elem().Size())
-		weigh := func(w *walk, s sliceHeader) int64 { return allocated(int64(s.cap)*size) + each(w, s.data, s.len) }
-		return func(w *walk, p unsafe.Pointer) int64 { return w.follow(t, *(*sliceHeader)(p), weigh) }
-	case reflect.Pointer:
-		each, size := pl.elements(t.Elem()), allocated(int64(t.Elem().Size()))
-		return throughPointer(t, func(w *walk, s sliceHeader) int64 { return size + each(w, s.data, 1) })
-	case reflect.Map:
-		return throughPointer(t, pl.mapOf(t))
-	case reflect.Interface:
-		return pl.interfaceOf(t)
-	default: // Channels and functions belong to no one value.
-		return func(*walk, unsafe.Pointer) int64 { return 0 }
+	for i := range v.Len() {
+		w.value(v.Index(i), twin.Index(i))
 	}
 }
 
-func throughPointer(t reflect.Type, weigh func(*walk, sliceHeader) int64) weighFunc {
-	return func(w *walk, p unsafe.Pointer) int64 {
-		return w.follow(t, sliceHeader{data: *(*unsafe.Pointer)(p)}, weigh)
+func (w *walk) entries(m, twin reflect.Value) {
+	key, elem := m.Type().Key(), m.Type().Elem()
+	w.Bytes += float64(mapSize(m.Len(), int64(key.Size()+elem.Size())))
+	if flat(key) && flat(elem) {
+		return
 	}
-}
-
-func (pl *weighPlanner) fields(t reflect.Type) weighFunc {
-	type field struct {
-		offset uintptr
-		weigh  weighFunc
-	}
-	var fields []field
-	for f := range t.Fields() {
-		if weigh := pl.plan(f.Type); weigh != nil {
-			fields = append(fields, field{f.Offset, weigh})
-		}
-	}
-	return func(w *walk, p unsafe.Pointer) (total int64) {
-		for _, f := range fields {
-			total += f.weigh(w, unsafe.Add(p, f.offset))
-		}
-		return total
-	}
-}
-
-// elements plans the weighing of n values of type t that lie side by side.
-func (pl *weighPlanner) elements(t reflect.Type) func(w *walk, base unsafe.Pointer, n int) int64 {
-	weigh, size := pl.plan(t), t.Size()
-	return func(w *walk, base unsafe.Pointer, n int) (total int64) {
-		for i := 0; weigh != nil && i < n; i++ {
-			total += weigh(w, element(base, i, size))
-		}
-		return total
-	}
-}
-
-func (pl *weighPlanner) mapOf(t reflect.Type) func(*walk, sliceHeader) int64 {
-	keys, elems := pl.elements(t.Key()), pl.elements(t.Elem())
-	entry := reflect.StructOf([]reflect.StructField{{Name: "Key", Type: t.Key()}, {Name: "Elem", Type: t.Elem()}})
-	slot, isFlat := int64(entry.Size()), flat(entry)
-	return func(w *walk, s sliceHeader) int64 {
-		m := valueAt(t, unsafe.Pointer(new(s.data)))
-		total := mapSize(m.Len(), slot)
-		if !isFlat {
-			for key, elem := range entries(m) {
-				total += keys(w, key, 1) + elems(w, elem, 1)
-			}
-		}
-		return total
-	}
-}
-
-func (pl *weighPlanner) interfaceOf(t reflect.Type) weighFunc {
-	pl.mayCycle = true
-	dynamic := pl.dynamic
-	plan := func(t reflect.Type) weighFunc {
-		return (&weighPlanner{plans: map[reflect.Type]*weighFunc{}, dynamic: dynamic}).plan(t)
-	}
-	return func(w *walk, p unsafe.Pointer) (total int64) {
-		v := valueAt(t, p).Elem()
-		if !v.IsValid() {
-			return 0
-		}
-		if v.Kind() != reflect.Pointer && v.Kind() != reflect.Map { // Anything else is boxed.
-			total = allocated(int64(v.Type().Size()))
-		}
-		if weigh := dynamic.get(v.Type(), plan); weigh != nil {
-			total += weigh(w, addressOfCopy(v))
-		}
-		return total
+	// Any of the twin's keys will do to show that its keys are its own.
+	for it, other := m.MapRange(), twin.MapRange(); it.Next() && other.Next(); {
+		w.value(it.Key(), other.Key())
+		w.value(it.Value(), twin.MapIndex(it.Key()))
 	}
 }
 

@@ -9,43 +9,58 @@ import (
 	"sync"
 )
 
-// A Group is work that one goroutine starts and must wait for. The zero Group is empty.
-type Group struct {
-	running sync.WaitGroup
-	ends    []*end
-}
-
-// An end is how some work ended.
-type end struct {
+// A Result is how some work ended: with an error or none, by a panic, or by the exit of its goroutine.
+type Result struct {
 	err   error
 	abort func() // repeats a panic or an exit
 }
 
-// Go calls work on a new goroutine.
-func (g *Group) Go(work func() error) {
-	e := &end{abort: runtime.Goexit}
-	g.ends = append(g.ends, e)
-	g.running.Go(func() {
-		defer func() {
-			if cause := recover(); cause != nil {
-				traced := &tracedPanic{cause, debug.Stack()}
-				e.abort = traced.rethrow
-			}
-		}()
-		e.err, e.abort = work(), nil
-	})
+// Returned is the Result of work that returned err.
+func Returned(err error) *Result { return &Result{err: err} }
+
+// Run calls work on the calling goroutine, and keeps a panic for Get.
+func (r *Result) Run(work func() error) {
+	r.abort = runtime.Goexit
+	defer func() {
+		if cause := recover(); cause != nil {
+			traced := &tracedPanic{cause, debug.Stack()}
+			r.abort = traced.rethrow
+		}
+	}()
+	r.err = work()
+	r.abort = nil
 }
 
-// Wait waits for all the work, empties the group, and returns the error of the first that failed, in the order started.
-// If any panicked or exited its goroutine, the calling goroutine does the same.
+// Failed reports whether the work did anything but return nil.
+func (r *Result) Failed() bool { return r.err != nil || r.abort != nil }
+
+// Get returns the work's error. If the work panicked or exited its goroutine, the calling goroutine does the same.
+func (r *Result) Get() error {
+	if r.abort != nil {
+		r.abort()
+	}
+	return r.err
+}
+
+// A Group is work that one goroutine starts and must wait for. The zero Group is empty.
+type Group struct {
+	running sync.WaitGroup
+	results []*Result
+}
+
+// Go calls work on a new goroutine.
+func (g *Group) Go(work func() error) {
+	r := new(Result)
+	g.results = append(g.results, r)
+	g.running.Go(func() { r.Run(work) })
+}
+
+// Wait waits for all the work, empties the group, gets each Result in the order started, and returns the first error.
 func (g *Group) Wait() (err error) {
-	ends := g.ends
+	results := g.results
 	g.Abandon()
-	for _, e := range ends {
-		if e.abort != nil {
-			e.abort()
-		}
-		err = cmp.Or(err, e.err)
+	for _, r := range results {
+		err = cmp.Or(err, r.Get())
 	}
 	return err
 }
@@ -53,7 +68,7 @@ func (g *Group) Wait() (err error) {
 // Abandon is Wait for a caller that has failed already, and so need not hear how the work ended.
 func (g *Group) Abandon() {
 	g.running.Wait()
-	g.ends = g.ends[:0]
+	g.results = g.results[:0]
 }
 
 // Join calls work(0) to work(n-1) at once, the first on the calling goroutine, and waits for all as a Group does.

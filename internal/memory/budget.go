@@ -1,6 +1,7 @@
 // Package memory is the budget that tasks share, and the pool that their buffers come from.
 //
-// No task waits for memory, and nothing here calls back. A task asks whether more records fit, and spills if they do not.
+// Each task is a Consumer. Those that hold records have equal shares, and one that finds no room for more
+// either reclaims memory from a consumer that is above its share, or spills its own records.
 package memory
 
 import (
@@ -48,26 +49,28 @@ func defaultWithin(cgroupLimit func() (uint64, error)) int64 {
 	return int64(min(defaultLimit, max(available/4, MinLimit)))
 }
 
-// A Budget divides a limit evenly among the open tasks that buffer records.
+// A Budget divides a limit evenly among the consumers that hold records.
 type Budget struct {
-	limit int64
-	cores int
-	tasks atomic.Int64
+	limit     int64
+	cores     int
+	consumers atomic.Int64
 
 	mu       sync.Mutex
-	sharers  int64 // open tasks that buffer records
-	reserved int64 // by all tasks
-	promised int64 // the part of reserved that is not allocated yet
+	holders  map[*Consumer]struct{} // those that hold records
+	reserved int64                  // by all consumers
+	promised int64                  // the part of reserved that is not allocated yet
 	peak     int64
 	idle     pool
-	expiry   *time.Timer // of the pool, once a last task has ended
-	lent     int         // goroutines that work beside a task
+	lenders  map[string]lender
+	setAside int64       // for the lenders
+	expiry   *time.Timer // of the pool, once a last consumer has closed
+	helpers  int         // goroutines that work beside a task
 	returned sync.Cond   // one of them has ended
 }
 
 // NewBudget returns a budget of limit bytes.
 func NewBudget(limit int64) *Budget {
-	b := &Budget{limit: limit, cores: runtime.GOMAXPROCS(0)}
+	b := &Budget{limit: limit, cores: runtime.GOMAXPROCS(0), holders: map[*Consumer]struct{}{}, lenders: map[string]lender{}}
 	b.returned.L = &b.mu
 	return b
 }
@@ -82,24 +85,26 @@ type Usage struct {
 func (b *Budget) Usage() Usage {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return Usage{Reserved: b.reserved, Peak: b.peak, Pooled: b.idle.bytes, Tasks: int(b.tasks.Load())}
+	return Usage{Reserved: b.reserved, Peak: b.peak, Pooled: b.idle.bytes, Tasks: int(b.consumers.Load())}
 }
 
-// Drain waits for the goroutines that tasks have lent buffers to, and gives the pooled buffers back to the system.
+// Drain waits for the consumers' helper goroutines, and gives the pooled memory back to the system.
 func (b *Budget) Drain() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for b.lent > 0 {
+	for b.helpers > 0 {
 		b.returned.Wait()
 	}
-	b.idle.shrink(0)
+	b.emptyPools()
 	if b.expiry != nil {
 		b.expiry.Stop()
 	}
 }
 
-// expirePool gives the pooled buffers back after a while, if no task is open by then. It needs b.mu.
-func (b *Budget) expirePool() {
+// The methods below need b.mu.
+
+// expirePools gives the pooled memory back after a while, if no consumer is open by then.
+func (b *Budget) expirePools() {
 	if b.expiry != nil {
 		b.expiry.Reset(poolLife)
 		return
@@ -107,13 +112,22 @@ func (b *Budget) expirePool() {
 	b.expiry = time.AfterFunc(poolLife, func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		if b.tasks.Load() == 0 {
-			b.idle.shrink(0)
+		if b.consumers.Load() == 0 {
+			b.emptyPools()
 		}
 	})
 }
 
-func (b *Budget) share() int64 { return b.limit / max(b.sharers, 1) }
+func (b *Budget) emptyPools() {
+	b.idle.shrink(0)
+	for _, l := range b.lenders {
+		l.empty()
+	}
+	b.setAside = 0
+}
 
-// headroom is the part of each share that records leave free for the buffers that spill them.
-func (b *Budget) headroom() int64 { return min(b.share()/4, 4<<20) }
+// available returns what the consumers share. They keep half the limit, however much the lenders need.
+func (b *Budget) available() int64 { return b.limit - min(b.setAside, b.limit/2) }
+
+// trim keeps what is allocated, in use or pooled, within the limit.
+func (b *Budget) trim() { b.idle.shrink(b.available() - (b.reserved - b.promised)) }

@@ -6,7 +6,7 @@ import (
 	"github.com/sortshuffle/sortshuffle/internal/deep"
 )
 
-// A Buffer is pooled memory on loan to a task. The zero Buffer is empty.
+// A Buffer is pooled memory on loan to a consumer. The zero Buffer is empty.
 type Buffer struct {
 	Bytes   []byte
 	account *Account
@@ -15,7 +15,7 @@ type Buffer struct {
 
 // Alloc returns a buffer of at least n bytes, whose content is arbitrary.
 func (a *Account) Alloc(n int) Buffer {
-	t, b := a.task, a.task.budget
+	c, b := a.consumer, a.consumer.budget
 	size := Size(n)
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -24,19 +24,18 @@ func (a *Account) Alloc(n int) Buffer {
 	if bytes == nil {
 		b.trim()
 		b.mu.Unlock() // clearing a large buffer takes long
-		b.tidy()
 		bytes = make([]byte, size)
 		b.mu.Lock()
 	}
-	if t.closed {
+	if c.closed {
 		return Buffer{Bytes: bytes}
 	}
-	slot := len(t.buffers)
-	if last := len(t.vacant) - 1; last >= 0 {
-		slot, t.vacant = t.vacant[last], t.vacant[:last]
-		t.buffers[slot] = bytes
+	slot := len(c.buffers)
+	if last := len(c.vacant) - 1; last >= 0 {
+		slot, c.vacant = c.vacant[last], c.vacant[:last]
+		c.buffers[slot] = bytes
 	} else {
-		t.buffers = append(t.buffers, bytes)
+		c.buffers = append(c.buffers, bytes)
 	}
 	return Buffer{bytes, a, slot}
 }
@@ -50,21 +49,21 @@ func (a *Account) Ensure(buffer *Buffer, n int) []byte {
 	return buffer.Bytes[:n]
 }
 
-// Free returns the memory to the pool and empties the buffer. It is harmless after the task has closed.
+// Free returns the memory to the pool and empties the buffer. It is harmless after the consumer has closed.
 func (buffer *Buffer) Free() {
 	a, slot := buffer.account, buffer.slot
 	*buffer = Buffer{}
 	if a == nil {
 		return
 	}
-	t, b := a.task, a.task.budget
+	c, b := a.consumer, a.consumer.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if t.closed {
+	if c.closed {
 		return
 	}
-	bytes := t.buffers[slot]
-	t.buffers[slot], t.vacant = nil, append(t.vacant, slot)
+	bytes := c.buffers[slot]
+	c.buffers[slot], c.vacant = nil, append(c.vacant, slot)
 	a.add(-int64(len(bytes)))
 	b.idle.put(bytes)
 }

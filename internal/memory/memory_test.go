@@ -1,10 +1,13 @@
 package memory_test
 
 import (
+	"context"
 	"math"
 	"math/rand/v2"
 	"runtime"
 	"runtime/debug"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -22,7 +25,7 @@ const (
 )
 
 // fill takes pages for as long as they fit, and returns them.
-func fill(task *memory.Task) (pages []memory.Buffer) {
+func fill(task *memory.Consumer) (pages []memory.Buffer) {
 	for task.Fits(page) {
 		pages = append(pages, task.Records.Alloc(page))
 	}
@@ -31,11 +34,12 @@ func fill(task *memory.Task) (pages []memory.Buffer) {
 
 func TestTasksGetEqualSharesThatFitTheLimitTogether(t *testing.T) {
 	for _, n := range []int{1, 2, 5, 16} {
-		budget, tasks := memory.NewBudget(limit), make([]*memory.Task, n)
+		budget, tasks := memory.NewBudget(limit), make([]*memory.Consumer, n)
 		for i := range tasks {
-			tasks[i] = budget.Open(true)
+			tasks[i] = budget.Open(nil)
+			tasks[i].Records.Alloc(page)
 		}
-		budget.Open(false) // it buffers no records, and so takes no share
+		budget.Open(nil) // it holds no records, and so takes no share
 		for _, task := range tasks {
 			fill(task)
 			assert.Equal(t, tasks[0].Held(), task.Held())
@@ -47,12 +51,14 @@ func TestTasksGetEqualSharesThatFitTheLimitTogether(t *testing.T) {
 
 func TestLatecomerGetsTheFloorAtOnceAndItsShareAfterASpill(t *testing.T) {
 	budget := memory.NewBudget(limit)
-	first := budget.Open(true)
+	first := budget.Open(nil)
 	pages := fill(first)
 	alone := first.Held()
 
-	late := budget.Open(true)
+	late := budget.Open(nil)
 	assert.True(t, late.Fits(memory.Floor))
+	assert.True(t, first.Fits(0), "the latecomer holds nothing yet")
+	late.Records.Alloc(page)
 	assert.False(t, first.Fits(0), "the first must spill")
 	for i := range pages {
 		pages[i].Free()
@@ -68,7 +74,7 @@ func TestLatecomerGetsTheFloorAtOnceAndItsShareAfterASpill(t *testing.T) {
 
 func TestPoolAndReservationsFitTheLimitTogether(t *testing.T) {
 	budget, rng := memory.NewBudget(limit), rand.New(rand.NewPCG(1, 2))
-	task := budget.Open(true)
+	task := budget.Open(nil)
 	var held [8]memory.Buffer
 	for range 300 {
 		buffer, size := &held[rng.IntN(len(held))], 1+rng.IntN(limit/10)
@@ -84,7 +90,7 @@ func TestPoolAndReservationsFitTheLimitTogether(t *testing.T) {
 
 func TestFreeingTwiceLendsABufferOnce(t *testing.T) {
 	budget := memory.NewBudget(limit)
-	task := budget.Open(true)
+	task := budget.Open(nil)
 	early, late := task.Work.Alloc(page), task.Work.Alloc(page)
 	early.Free()
 	early.Free()
@@ -93,7 +99,7 @@ func TestFreeingTwiceLendsABufferOnce(t *testing.T) {
 	late.Free()
 	assert.Equal(t, memory.Usage{Peak: 2 * page, Pooled: 2 * page}, budget.Usage())
 
-	next, lent := budget.Open(true), map[*byte]bool{}
+	next, lent := budget.Open(nil), map[*byte]bool{}
 	for range 4 {
 		lent[&next.Work.Alloc(page).Bytes[0]] = true
 	}
@@ -102,7 +108,7 @@ func TestFreeingTwiceLendsABufferOnce(t *testing.T) {
 
 func TestRevokedTasksBuffersAreNeverLentAgain(t *testing.T) {
 	budget := memory.NewBudget(limit)
-	task := budget.Open(true)
+	task := budget.Open(nil)
 	inUse := task.Records.Alloc(page)
 	task.Revoke()
 	task.Work.Alloc(page)
@@ -112,7 +118,7 @@ func TestRevokedTasksBuffersAreNeverLentAgain(t *testing.T) {
 }
 
 func TestArraysCountAndKeepTheirPointersVisible(t *testing.T) {
-	task := memory.NewBudget(limit).Open(true)
+	task := memory.NewBudget(limit).Open(nil)
 	numbers, pointers := memory.Make[int64](&task.Records, 1024), memory.Make[*[64]byte](&task.Records, 1024)
 	assert.Equal(t, memory.SizeOf[int64](1024)+memory.SizeOf[uintptr](1024), task.Held())
 	pointers.Items[0] = new([64]byte)
@@ -138,10 +144,10 @@ func TestPoolIsGivenBackSoonAfterTheLastTask(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		budget := memory.NewBudget(64 << 20)
 		for range 2 {
-			first := budget.Open(true)
+			first := budget.Open(nil)
 			first.Records.Alloc(1 << 20)
 			first.Close()
-			second := budget.Open(true)
+			second := budget.Open(nil)
 			time.Sleep(time.Minute)
 			second.Close()
 			time.Sleep(time.Second)
@@ -149,5 +155,50 @@ func TestPoolIsGivenBackSoonAfterTheLastTask(t *testing.T) {
 			time.Sleep(2 * time.Second)
 			assert.Zero(t, budget.Usage().Pooled)
 		}
+	})
+}
+
+func TestShortConsumerReclaimsFromTheLargestThatCanSpill(t *testing.T) {
+	budget := memory.NewBudget(limit)
+	var asked []int
+	open := func(mib int, spills bool) (c *memory.Consumer) {
+		c = budget.Open(func(context.Context, int64) bool {
+			asked = append(asked, mib)
+			if spills {
+				c.Records.Charge(-c.Held())
+			}
+			return spills
+		})
+		c.Records.Charge(int64(mib) << 20)
+		return c
+	}
+	within, above, stuck := open(1, true), open(6, true), open(7, false)
+	assert.False(t, above.Reclaim(t.Context()) || stuck.Reclaim(t.Context()), "they have their shares")
+	assert.True(t, within.Reclaim(t.Context()))
+	assert.Equal(t, []int{7, 6}, asked)
+	assert.False(t, within.Reclaim(t.Context()), "the last is within its larger share now")
+}
+
+func TestLenderHasNoMoreStatesThanItsPartOfTheBudgetHolds(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(16))
+	synctest.Test(t, func(t *testing.T) {
+		budget := memory.NewBudget(limit)
+		consumer := budget.Open(nil)
+		room := consumer.Room()
+		var made atomic.Int64
+		var borrowers sync.WaitGroup
+		for range 16 {
+			borrowers.Go(func() {
+				assert.NoError(t, memory.SharedLender[int64](budget, "state", limit/7).Borrow(
+					func() (int64, error) { return made.Add(1), nil },
+					func(int64) error { time.Sleep(time.Second); return nil }))
+			})
+		}
+		borrowers.Wait()
+		assert.Equal(t, int64(2), made.Load())
+		assert.Less(t, consumer.Room(), room-limit/7)
+		consumer.Close()
+		time.Sleep(time.Minute)
+		assert.Equal(t, room, budget.Open(nil).Room())
 	})
 }

@@ -2,8 +2,6 @@ package memory
 
 import (
 	"math/bits"
-	"os"
-	"sync/atomic"
 )
 
 const (
@@ -12,7 +10,7 @@ const (
 )
 
 // Size returns what an allocation of n bytes takes. Sizes are few, so that buffers find a second use:
-// powers of two, and from 64 KiB on eight to each doubling. From 4 KiB on they are whole pages, which surrender needs.
+// powers of two, and from 64 KiB on eight to each doubling. From 4 KiB on they are whole pages, which releasePages needs.
 func Size(n int) int {
 	n = max(n, smallest)
 	return SizeBelow(n + step(n) - 1)
@@ -38,7 +36,6 @@ type pool struct {
 	bySize map[int]*shelf
 	bytes  int64
 	clock  uint64
-	litter atomic.Int64 // bytes of garbage that stay resident until a collection
 }
 
 type shelf struct {
@@ -82,10 +79,6 @@ func (p *pool) shrink(limit int64) {
 				stalest = size
 			}
 		}
-		if dropped := p.take(stalest); stalest < os.Getpagesize() {
-			p.litter.Add(int64(stalest))
-		} else {
-			surrender(dropped)
-		}
+		releasePages(p.take(stalest))
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
-// FuzzBounds wants any bytes refused or parsed within the limits, and the quick parser to agree.
+// FuzzBounds wants any bytes refused or parsed within the limits, and Split to agree.
 func FuzzBounds(f *testing.F) {
 	for _, seed := range []string{"", "\x00", "\x12abc", "\xff\x00\x80\x01", "\x0f\x80\x80\x01", "\xf0\xff\xff\xff\xff\x7f", "\xf0\x80\x80\x80\x80\x80"} {
 		f.Add([]byte(seed))
@@ -24,8 +24,14 @@ func FuzzBounds(f *testing.F) {
 			require.True(t, 0 <= key && key <= value && value <= end)
 			require.LessOrEqual(t, key, min(len(b), record.MaxHeader))
 			require.LessOrEqual(t, end-key, record.MaxSize)
-			if k, v, e := record.QuickBounds(b); layout == record.Pair && e <= len(b) {
-				require.Equal(t, [3]int{key, value, end}, [3]int{k, v, e})
+			batch := record.Batch{Spans: make([]record.Span, 1)}
+			rest := layout.Split(&batch, b, 7)
+			if end == 0 || end > len(b) {
+				require.Empty(t, batch.Spans)
+				require.Len(t, rest, len(b))
+			} else {
+				require.Equal(t, []record.Span{{Start: key, KeyEnd: value, End: end, Partition: 7}}, batch.Spans)
+				require.Len(t, rest, len(b)-end)
 			}
 		}
 	})

@@ -27,9 +27,9 @@ func TestHeadersAreAsDocumented(t *testing.T) {
 // frame returns the record of a key and a value, which lie one after the other in body.
 func frame(layout record.Layout, body []byte, keyLen int) []byte {
 	buf := append(make([]byte, record.MaxHeader), body...)
-	spans := []record.Span{{Start: record.MaxHeader, KeyEnd: record.MaxHeader + keyLen, End: len(buf)}}
-	layout.Frame(buf, spans)
-	return spans[0].In(buf)
+	batch := record.Batch{Bytes: buf, Spans: []record.Span{{Start: record.MaxHeader, KeyEnd: record.MaxHeader + keyLen, End: len(buf)}}}
+	layout.Frame(&batch)
+	return batch.Framed(&batch.Spans[0])
 }
 
 func TestFramedRecordsParseBackAtEveryLength(t *testing.T) {
@@ -51,10 +51,11 @@ func TestFramedRecordsParseBackAtEveryLength(t *testing.T) {
 						assert.Equal(t, want, [3]int{key, value, end})
 					}
 				}
-				followed := append(framed, 0xff, 0xff, 0xff)
-				if key, value, end := record.QuickBounds(followed); layout == record.Pair && end <= len(followed) {
-					assert.Equal(t, want, [3]int{key, value, end})
-				}
+				batch, n := record.Batch{Spans: make([]record.Span, 3)}, len(framed)
+				assert.Len(t, layout.Split(&batch, slices.Concat(framed, framed, []byte{0xff}), 0), 1)
+				assert.Equal(t, []record.Span{
+					{Start: want[0], KeyEnd: want[1], End: n}, {Start: n + want[0], KeyEnd: n + want[1], End: 2 * n},
+				}, batch.Spans)
 			}
 		}
 	}

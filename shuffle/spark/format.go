@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/sortshuffle/sortshuffle/codec"
-	"github.com/sortshuffle/sortshuffle/internal/block"
-	"github.com/sortshuffle/sortshuffle/internal/record"
+	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/shuffle"
+	"github.com/sortshuffle/sortshuffle/shuffle/internal/sparkblock"
 )
 
 // Settings are those of Spark's that decide the bytes in its files. The zero Settings are Spark's defaults.
@@ -35,8 +34,7 @@ const (
 // NewFormat returns Spark's files as a value for shuffle.Dependency.Format. [Dependency] calls it.
 func NewFormat(s Settings) (*shuffle.Format, error) {
 	s = Settings{cmp.Or(s.Codec, LZ4), cmp.Or(s.Checksum, Adler32)}
-	framing, err := s.Codec.framing()
-	if err != nil {
+	if _, err := sparkblock.Format(memory.NewBudget(memory.MinLimit), string(s.Codec), nil); err != nil {
 		return nil, err
 	}
 	checksum, err := s.Checksum.file()
@@ -44,23 +42,5 @@ func NewFormat(s Settings) (*shuffle.Format, error) {
 		return nil, err
 	}
 	name := fmt.Sprintf("spark(%s, %s)", s.Codec, s.Checksum)
-	return &shuffle.Format{Name: name, Framing: framing, Layout: record.Sized, Checksum: checksum}, nil
-}
-
-func (c Codec) framing() (block.Framing, error) {
-	switch c {
-	case LZ4:
-		compressors, err := block.NewCompressors(codec.LZ4)
-		return framing{lz4Blocks{compressors}}, err
-	case Snappy:
-		return framing{snappyChunks{}}, nil
-	case Zstd:
-		compressors, err := block.NewCompressors(codec.Zstd)
-		return framing{zstdFrames{compressors}}, err
-	case LZF:
-		return framing{lzfChunks{}}, nil
-	case None:
-		return framing{plainBytes{}}, nil
-	}
-	return nil, fmt.Errorf("spark: codec %q is none of lz4, snappy, zstd, lzf and none", c)
+	return &shuffle.Format{Name: name, Codec: string(s.Codec), Checksum: checksum}, nil
 }

@@ -5,138 +5,180 @@ package external
 import (
 	"slices"
 
+	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/record"
+	"github.com/sortshuffle/sortshuffle/internal/task"
 	"github.com/sortshuffle/sortshuffle/merge"
 	"github.com/sortshuffle/sortshuffle/sorter/packed"
 	"github.com/sortshuffle/sortshuffle/spill"
 )
 
-// A Sort runs on a task that its caller owns and closes.
+// A Sort is the task.Buffer of a task that sorts records by key, and equal keys in the order added.
 type Sort struct {
-	// OnSpill, if set, hears how much each spill freed in memory and took on disk.
-	OnSpill func(memoryBytes, diskBytes int64)
-
-	task     *spill.Task
-	tree     *merge.Tree
+	task     *task.Task
+	order    merge.Order
 	buffer   *packed.Keyed
-	runs     []*spill.Run
+	runs     *spill.Set
+	merge    merge.Options
 	spills   int
-	compares bool // keys are ordered by a comparison, and not by their bytes
+	resident []*resident // once the input has ended
 }
 
 // plainSpills is how many spills go uncompressed. So few are likely read back and removed
 // before they leave the page cache, and compressing them would cost more than the sort does.
 const plainSpills = 4
 
-// New returns an empty sort.
-func New(t *spill.Task, order merge.Order) *Sort {
-	return &Sort{task: t, tree: merge.NewTree(order), buffer: packed.NewKeyed(t.Memory, order), compares: order != nil}
+// New returns an empty sort, which spills in that format.
+func New(t *task.Task, format block.Format, order merge.Order) *Sort {
+	format.Layout = record.Pair
+	s := &Sort{task: t, order: order, buffer: packed.NewKeyed(t.Memory, order), runs: spill.NewSet(t, format)}
+	s.merge.ByKey = func(cursors []record.Cursor) record.Cursor { return merge.Cursors(&t.Memory.Work, order, cursors) }
+	return s
 }
 
-// Add copies a record in, and spills first if memory is short.
-func (s *Sort) Add(key, value []byte) error {
-	if s.buffer.Add(key, value) {
-		return nil
-	}
-	if err := s.Spill(); err != nil || s.buffer.Add(key, value) {
-		return err
-	}
-	run, err := writeRun(s.task, func(w *spill.Writer) error { return w.WriteRecord(0, key, value) })
-	if err != nil {
-		return err
-	}
-	return s.spilled(run)
+// Add implements task.Buffer.
+func (s *Sort) Add(batch *record.Batch, from, to int) (int, error) {
+	return s.buffer.Add(batch, from, to), nil
 }
 
-// Spill writes the buffered records as sorted runs, one for each core that it can use.
-func (s *Sort) Spill() error {
-	if s.buffer.Len() == 0 {
-		s.buffer.Reset()
-		return nil
+// Spill implements task.Buffer. It writes a sorted run for each core that it can use.
+func (s *Sort) Spill(bool) (bytes int64, err error) {
+	defer func() { s.spills++ }()
+	if s.resident != nil {
+		return s.spillResident()
 	}
-	runs := make([]*spill.Run, s.cores())
-	err := s.buffer.Sort(s.task.Ctx, len(runs), func(part int, sorted record.Cursor) (err error) {
-		task := s.task.Fork(len(runs) > 1)
-		if s.spills < plainSpills {
-			task.Format = task.Format.Uncompressed()
+	parts := make([]*spill.Run, s.cores())
+	err = s.buffer.Sort(s.task.Ctx, len(parts), func(part int, sorted []*packed.Cursor) (err error) {
+		cursors := make([]record.Cursor, len(sorted))
+		for i, c := range sorted {
+			cursors[i] = c
 		}
-		runs[part], err = writeRun(task, func(w *spill.Writer) error { return s.copyRecords(w, sorted) })
+		parts[part], err = s.writeRun(s.merge.ByKey(cursors), len(parts) > 1)
 		return err
 	})
-	if err != nil {
-		return err
+	for _, run := range parts {
+		if run != nil {
+			s.runs.Runs = append(s.runs.Runs, run)
+			bytes += run.Size()
+		}
 	}
-	return s.spilled(slices.DeleteFunc(runs, func(run *spill.Run) bool { return run == nil })...)
+	return bytes, err
 }
 
-// cores returns into how many parts to cut the buffer. More runs are worth it only while one pass can merge them.
+// cores returns into how many parts to divide the buffer. More runs are worth it only while one pass can merge them.
 func (s *Sort) cores() int {
 	const minHeld = 8 << 20
-	if s.compares { // the user's functions may keep state, as a collator does
+	if s.order != nil { // the user's functions may keep state, as a collator does
 		return 1
 	}
 	return min(s.task.Memory.Cores(), int(max(s.task.Memory.Held()/minHeld, 1)))
 }
 
-func writeRun(t *spill.Task, write func(*spill.Writer) error) (*spill.Run, error) {
-	run, err := spill.Write(t, spill.AnyDir, write)
+func (s *Sort) writeRun(sorted record.Cursor, besideOthers bool) (*spill.Run, error) {
+	fork := s.runs.Fork(besideOthers)
+	if s.spills < plainSpills {
+		fork.Format = fork.Format.Uncompressed()
+	}
+	_, err := fork.Spill(spill.AnyDir, func(w *block.Writer) error { return record.EachBatch(sorted, w.WriteBatch) })
 	if err != nil {
 		return nil, err
 	}
-	return run, run.Park()
+	return fork.Runs[0], nil
 }
 
-func (s *Sort) spilled(runs ...*spill.Run) (err error) {
-	s.spills++
-	var bytes int64
-	for _, run := range runs {
-		bytes += run.Size()
-	}
-	if s.OnSpill != nil {
-		s.OnSpill(s.task.Memory.Held(), bytes)
-	}
+// SpillOne implements task.Buffer.
+func (s *Sort) SpillOne(batch *record.Batch, i int) (int64, error) { return s.runs.SpillOne(batch, i) }
+
+// Compact implements task.Buffer.
+func (s *Sort) Compact() error { return s.merge.Tier(s.runs) }
+
+// Reset implements task.Buffer.
+func (s *Sort) Reset() {
 	s.buffer.Reset()
-	s.runs, err = merge.Tier(s.task, append(s.runs, runs...), merge.Options{Records: s.mergeRuns})
-	return err
-}
-
-func (s *Sort) mergeRuns(w *spill.Writer, _ int, cursors []record.Cursor) error {
-	return s.copyRecords(w, s.tree.Merge(cursors))
-}
-
-func (s *Sort) copyRecords(w *spill.Writer, c record.Cursor) error {
-	copied := 0
-	return record.Each(c, func(key, value []byte) error {
-		if copied++; copied%256 == 0 && s.task.Ctx.Err() != nil { // a user's comparison may be slow
-			return s.task.Ctx.Err()
-		}
-		return w.WriteRecord(0, key, value)
-	})
-}
-
-// Sorted ends the input and returns all records in order. The last ones stay in memory if the merge fits beside them.
-func (s *Sort) Sorted() (record.Cursor, error) {
-	if len(s.runs) > merge.FanIn(s.task, s.runs) {
-		if err := s.Spill(); err != nil {
-			return nil, err
-		}
+	for _, r := range s.resident {
+		r.inMemory = nil
 	}
-	runs, err := merge.Narrow(s.task, s.runs, merge.Options{Records: s.mergeRuns})
+}
+
+// Sorted ends the input and returns all records in order. The last ones stay in memory if the merge fits beside them,
+// and until another task needs that memory.
+func (s *Sort) Sorted() (record.Cursor, error) {
+	s.task.PrepareMerge()
+	var crowded bool
+	err := s.task.Locked(func() error {
+		crowded = len(s.runs.Runs) > s.merge.FanIn(s.runs, s.runs.Runs)
+		return nil
+	})
+	if err == nil && crowded {
+		err = s.task.Spill(false)
+	}
 	if err != nil {
 		return nil, err
 	}
 	var cursors []record.Cursor
-	for _, run := range runs {
+	err = s.task.Locked(func() (err error) {
+		cursors, err = s.open()
+		return err
+	})
+	return s.merge.ByKey(cursors), err
+}
+
+// open returns the cursors of the runs, and then those of the records in memory.
+func (s *Sort) open() (cursors []record.Cursor, err error) {
+	if err := s.merge.Narrow(s.runs); err != nil {
+		return nil, err
+	}
+	for _, run := range s.runs.Runs {
 		reader, err := run.Open()
 		if err != nil {
 			return nil, err
 		}
 		cursors = append(cursors, reader.Records())
 	}
-	parts := make([]record.Cursor, s.cores())
-	err = s.buffer.Sort(s.task.Ctx, len(parts), func(part int, sorted record.Cursor) error {
+	parts := make([][]*packed.Cursor, s.cores())
+	err = s.buffer.Sort(s.task.Ctx, len(parts), func(part int, sorted []*packed.Cursor) error {
 		parts[part] = sorted
 		return nil
 	})
-	return s.tree.Merge(slices.DeleteFunc(append(cursors, parts...), func(c record.Cursor) bool { return c == nil })), err
+	for _, sorted := range slices.Concat(parts...) {
+		r := &resident{task: s.task, inMemory: sorted}
+		s.resident, cursors = append(s.resident, r), append(cursors, r)
+	}
+	return cursors, err
+}
+
+// A resident is a cursor of sorted records in memory, which goes on from a run if they are spilled.
+type resident struct {
+	task     *task.Task
+	inMemory *packed.Cursor
+	onDisk   record.Cursor
+}
+
+func (r *resident) Next() (batch *record.Batch, err error) {
+	err = r.task.Locked(func() (err error) {
+		if r.onDisk != nil {
+			batch, err = r.onDisk.Next()
+		} else {
+			batch, err = r.inMemory.Next()
+		}
+		return err
+	})
+	return batch, err
+}
+
+// spillResident spills the records that have not been read. They are in order, so it calls no comparison.
+func (s *Sort) spillResident() (bytes int64, err error) {
+	for _, r := range s.resident {
+		run, err := s.writeRun(r.inMemory.Rest(), false)
+		if err != nil {
+			return 0, err
+		}
+		reader, err := run.Open()
+		if err != nil {
+			return 0, err
+		}
+		r.onDisk = reader.Records()
+		bytes += run.Size()
+	}
+	return bytes, nil
 }

@@ -3,7 +3,6 @@ package packed
 import (
 	"context"
 	"encoding/binary"
-	"io"
 
 	"github.com/sortshuffle/sortshuffle/internal/fork"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
@@ -21,58 +20,57 @@ type Keyed struct {
 }
 
 // NewKeyed returns an empty buffer.
-func NewKeyed(task *memory.Task, order merge.Order) *Keyed {
-	return &Keyed{pages: NewPages(task), entries: list[Entry]{task: task}, order: order}
+func NewKeyed(mem *memory.Consumer, order merge.Order) *Keyed {
+	return &Keyed{pages: NewPages(mem), entries: list[Entry]{mem: mem}, order: order}
 }
 
-// Len returns the number of records.
-func (b *Keyed) Len() int { return len(b.entries.items) }
-
-// Add copies a record in, or reports that the task has no room for it.
-func (b *Keyed) Add(key, value []byte) bool {
-	n := lengthSize + len(key) + len(value)
-	if !b.pages.Fits(n) && !b.pages.Grow(n) || b.entries.full() && !b.entries.grow() || b.order != nil && !b.pay(key) {
-		return false
+// Add copies a batch's records in, from one index up to another, while the task has room. It returns how many.
+func (b *Keyed) Add(batch *record.Batch, from, to int) int {
+	for i := from; i < to; i++ {
+		span := &batch.Spans[i]
+		key, n := batch.Key(span), lengthSize+span.End-span.Start
+		if !b.pages.Fits(n) && !b.pages.Grow(n) || b.entries.full() && !b.entries.grow() || b.order != nil && !b.pay(key) {
+			return i - from
+		}
+		at, item := b.pages.Add(n)
+		binary.LittleEndian.PutUint32(item, uint32(len(key)))
+		copy(item[lengthSize:], batch.Bytes[span.Start:span.End])
+		b.entries.items = append(b.entries.items, Entry{keyPrefix(key), at})
 	}
-	at, item := b.pages.Add(n)
-	binary.LittleEndian.PutUint32(item, uint32(len(key)))
-	copy(item[lengthSize:], key)
-	copy(item[lengthSize+len(key):], value)
-	b.entries.items = append(b.entries.items, Entry{keyPrefix(key), at})
-	return true
+	return to - from
 }
 
 // pay sets memory aside for a key's decoded form.
 func (b *Keyed) pay(key []byte) bool {
-	weight := b.weight + b.order.Weight(len(key))
+	weight := b.weight + b.order.Weight(key)
 	if weight > b.paid {
 		more := weight - b.paid + 16<<10
-		if !b.pages.task.Fits(more) {
+		if !b.pages.mem.Fits(more) {
 			return false
 		}
-		b.pages.task.Records.Charge(more)
+		b.pages.mem.Records.Charge(more)
 		b.paid += more
 	}
 	b.weight = weight
 	return true
 }
 
-func (b *Keyed) record(at Pointer) (key, value []byte) {
+// record returns a record's key and value together, and the key's length.
+func (b *Keyed) record(at Pointer) (keyAndValue []byte, keyLen int) {
 	item := b.pages.Item(at)
-	end := lengthSize + int(binary.LittleEndian.Uint32(item))
-	return item[lengthSize:end:end], item[end:]
+	return item[lengthSize:], int(binary.LittleEndian.Uint32(item))
 }
 
 func (b *Keyed) key(at Pointer) []byte {
-	key, _ := b.record(at)
-	return key
+	keyAndValue, keyLen := b.record(at)
+	return keyAndValue[:keyLen:keyLen]
 }
 
-// Sort cuts the records, as they were added, into up to that many parts, and sorts those at once.
-// It calls sorted with each part's number and cursor, on the goroutine that sorted it.
-func (b *Keyed) Sort(ctx context.Context, parts int, sorted func(part int, c record.Cursor) error) error {
+// Sort divides the records, as they were added, into up to that many parts, and sorts those at once.
+// It calls sorted on the goroutine that sorted each part, with cursors that are yet to be merged, in the order added.
+func (b *Keyed) Sort(ctx context.Context, parts int, sorted func(part int, cursors []*Cursor) error) error {
 	const minPart = 1 << 14 // records that repay waking another core
-	n := b.Len()
+	n := len(b.entries.items)
 	if n == 0 {
 		return nil
 	}
@@ -81,64 +79,67 @@ func (b *Keyed) Sort(ctx context.Context, parts int, sorted func(part int, c rec
 	return b.entries.withScratch(func(scratch []Entry) error {
 		return fork.Join(parts, func(part int) error {
 			start, end := n*part/parts, n*(part+1)/parts
-			c, err := b.sort(s, b.entries.items[start:end], scratch[start:end])
+			cursors, err := b.sort(s, b.entries.items[start:end], scratch[start:end])
 			if err != nil {
 				return err
 			}
-			return sorted(part, c)
+			return sorted(part, cursors)
 		})
 	})
 }
 
-// sort merges entries that lie in a few sorted stretches, as combined map outputs do, and sorts any others.
-func (b *Keyed) sort(s Sort, entries, scratch []Entry) (record.Cursor, error) {
+// sort leaves entries that lie in a few ascending runs, as combined map outputs do, and sorts any others.
+func (b *Keyed) sort(s Sort, entries, scratch []Entry) (cursors []*Cursor, err error) {
 	if b.order != nil {
-		return b.cursor(entries), s.byOrder(entries, b.order)
+		return []*Cursor{b.cursor(entries)}, s.byOrder(entries, b.order)
 	}
-	var cursors []record.Cursor
-	for _, stretch := range s.stretches(entries) {
-		cursors = append(cursors, b.cursor(stretch))
+	for _, run := range s.ascendingRuns(entries) {
+		cursors = append(cursors, b.cursor(run))
 	}
 	if cursors != nil {
-		return merge.NewTree(nil).Merge(cursors), nil
+		return cursors, nil
 	}
-	return b.cursor(entries), s.byKeyPrefix(entries, scratch, 0, 0)
+	return []*Cursor{b.cursor(entries)}, s.byKeyPrefix(entries, scratch, 0, 0)
 }
 
-func (b *Keyed) cursor(entries []Entry) *cursor {
-	return &cursor{b: b, entries: entries, mean: b.pages.mean(b.Len())}
+func (b *Keyed) cursor(entries []Entry) *Cursor {
+	return &Cursor{b: b, entries: entries, mean: b.pages.mean(len(b.entries.items)), out: record.NewBuilder(&b.pages.mem.Work)}
 }
 
-// A cursor yields sorted records until their buffer is reset.
-type cursor struct {
+// A Cursor yields sorted records, in partition 0, until their buffer is reset. Its batches are copies, which outlast that.
+type Cursor struct {
 	b          *Keyed
 	entries    []Entry
 	read, mean int
-	ahead      toucher
+	ahead      prefetcher
+	out        record.Builder
 	_          [cacheLine]byte // keeps the cursors of two cores apart
 }
 
-func (c *cursor) Next() (key, value []byte, err error) {
-	rest := c.entries[c.read:]
-	if len(rest) == 0 {
-		return nil, nil, io.EOF
-	}
-	if c.read%touchAhead == 0 {
-		batch := rest[:min(len(rest), touchAhead)]
-		for i, e := range batch {
-			c.ahead.items[i] = c.b.pages.from(e.Ref)
+// Rest returns another cursor of the records that this one has not yielded, and leaves this one's batch as it is.
+func (c *Cursor) Rest() *Cursor { return c.b.cursor(c.entries[c.read:]) }
+
+// Next implements record.Cursor.
+func (c *Cursor) Next() (*record.Batch, error) {
+	c.out.Reset(record.BatchSize)
+	for full := false; !full && c.read < len(c.entries); c.read++ {
+		if c.read%prefetchCount == 0 {
+			coming := c.entries[c.read:min(len(c.entries), c.read+prefetchCount)]
+			for i, e := range coming {
+				c.ahead.items[i] = c.b.pages.from(e.Ref)
+			}
+			c.ahead.prefetch(len(coming), c.mean)
 		}
-		c.ahead.touch(len(batch), c.mean)
+		keyAndValue, keyLen := c.b.record(c.entries[c.read].Ref)
+		full = c.out.Add(keyAndValue, keyLen, 0)
 	}
-	c.read++
-	key, value = c.b.record(rest[0].Ref)
-	return key, value, nil
+	return c.out.Yield()
 }
 
 // Reset empties the buffer and frees its memory.
 func (b *Keyed) Reset() {
 	b.entries.reset()
 	b.pages.Reset()
-	b.pages.task.Records.Charge(-b.paid)
+	b.pages.mem.Records.Charge(-b.paid)
 	b.weight, b.paid = 0, 0
 }

@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/sortshuffle/sortshuffle/internal/record"
+	"github.com/sortshuffle/sortshuffle/internal/prefix"
 	"github.com/sortshuffle/sortshuffle/merge"
 )
 
@@ -25,7 +25,7 @@ func (s Sort) byKey(entries, scratch []Entry, depth, round int) error {
 		if i%betweenChecks == 0 && s.Ctx.Err() != nil {
 			return s.Ctx.Err()
 		}
-		shared = shared[:record.SharedLength(shared, s.Key(entries[i].Ref)[depth:])]
+		shared = shared[:prefix.SharedLength(shared, s.Key(entries[i].Ref)[depth:])]
 	}
 	depth += len(shared)
 	for chunk := range slices.Chunk(entries, betweenChecks) {
@@ -58,20 +58,20 @@ func (s Sort) byKeyPrefix(entries, scratch []Entry, depth, round int) error {
 	return nil
 }
 
-// stretches cuts entries, with prefixes from their keys' starts, where their keys fall.
-// It returns nil as soon as the stretches are too many or too short for merging them to beat a sort.
-func (s Sort) stretches(entries []Entry) (stretches [][]Entry) {
+// ascendingRuns divides entries, with prefixes from their keys' starts, where their keys fall.
+// It returns nil as soon as the runs are too many or too short for merging them to beat a sort.
+func (s Sort) ascendingRuns(entries []Entry) (runs [][]Entry) {
 	const most, minMean = 8, 256
 	start, limit := 0, min(most, len(entries)/minMean)
 	for i := 1; i <= len(entries); i++ {
-		if len(stretches) == limit || i%betweenChecks == 0 && s.Ctx.Err() != nil {
+		if len(runs) == limit || i%betweenChecks == 0 && s.Ctx.Err() != nil {
 			return nil
 		}
 		if i == len(entries) || s.falls(entries[i-1], entries[i]) {
-			stretches, start = append(stretches, entries[start:i]), i
+			runs, start = append(runs, entries[start:i]), i
 		}
 	}
-	return stretches
+	return runs
 }
 
 func (s Sort) falls(from, to Entry) bool {
@@ -85,7 +85,10 @@ func (s Sort) falls(from, to Entry) bool {
 func (s Sort) byOrder(entries []Entry, order merge.Order) error {
 	keys := order.NewKeys(len(entries))
 	for i, e := range entries {
-		if err := cmp.Or(s.Ctx.Err(), keys.Set(i, s.Key(e.Ref))); err != nil {
+		if err := s.Ctx.Err(); err != nil {
+			return err
+		}
+		if err := keys.Set(i, s.Key(e.Ref)); err != nil {
 			return err
 		}
 	}
@@ -99,7 +102,8 @@ func (s Sort) stable(entries []Entry, compare func(a, b Entry) int) (err error) 
 	}
 	comparisons := 0
 	slices.SortFunc(entries, func(a, b Entry) int {
-		if comparisons++; comparisons%64 == 0 {
+		comparisons++
+		if comparisons%64 == 0 {
 			err = s.Ctx.Err()
 		}
 		if err != nil {

@@ -14,8 +14,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sortshuffle/sortshuffle/index"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/internal/record"
+	"github.com/sortshuffle/sortshuffle/merge"
 	"github.com/sortshuffle/sortshuffle/sorter/packed"
 )
 
@@ -63,20 +65,20 @@ func TestSortByKeyIsStableAndInByteOrder(t *testing.T) {
 func TestPartitionedFillsItsShareAndGivesRecordsBackByPartitionAsAdded(t *testing.T) {
 	const limit = 2 << 20
 	rng := rand.New(rand.NewPCG(5, 6))
-	for _, partitions := range []int{1, 3, 300, 5000, packed.MaxPartitions} {
-		task := memory.NewBudget(limit).Open(true)
-		buffer := packed.NewPartitioned(task, partitions)
+	for _, partitions := range []int{1, 3, 300, 5000, index.MaxPartitions} {
+		mem := memory.NewBudget(limit).Open(nil)
+		buffer := packed.NewPartitioned(mem, partitions)
 		for _, longest := range []int{20, 300, 100_000} {
 			want, got, size := map[int][]byte{}, map[int][]byte{}, 0
 			for serial := 0; ; serial++ {
 				partition, bytes := partitions-1-rng.IntN(partitions)*rng.IntN(2), make([]byte, 4+rng.IntN(longest))
 				binary.LittleEndian.PutUint32(bytes[rng.IntN(len(bytes)-3):], uint32(serial))
-				if buffer.Add(bytes, []record.Span{{End: len(bytes), Partition: partition}}) == 0 {
+				if buffer.Add(&record.Batch{Bytes: bytes, Spans: []record.Span{{End: len(bytes), Partition: partition}}}, 0, 1) == 0 {
 					break
 				}
 				want[partition], size = append(want[partition], bytes...), size+len(bytes)
 			}
-			assert.LessOrEqual(t, task.Peak(), int64(limit))
+			assert.LessOrEqual(t, mem.Peak(), int64(limit))
 			assert.Greater(t, size, limit/8)
 
 			last := 0
@@ -88,20 +90,22 @@ func TestPartitionedFillsItsShareAndGivesRecordsBackByPartitionAsAdded(t *testin
 				return nil
 			}))
 			assert.True(t, maps.EqualFunc(want, got, bytes.Equal), "%d partitions, records of up to %d bytes", partitions, longest)
-			assert.Zero(t, task.Held())
+			buffer.Reset()
+			assert.Zero(t, mem.Held())
 		}
 	}
 }
 
-// Up to eight stretches are merged, and more are sorted.
-func TestKeyedGivesSortedStretchesBackInOrderAndEqualKeysAsAdded(t *testing.T) {
+// Up to eight ascending runs are merged, and more are sorted.
+func TestKeyedGivesAscendingRunsBackInOrderAndEqualKeysAsAdded(t *testing.T) {
 	rng := rand.New(rand.NewPCG(7, 8))
-	for stretches := 1; stretches <= 10; stretches++ {
+	for runs := 1; runs <= 10; runs++ {
 		for _, stem := range []string{"", "a-stem-longer-than-a-prefix-"} {
-			buffer := packed.NewKeyed(memory.NewBudget(16<<20).Open(true), nil)
+			mem := memory.NewBudget(16 << 20).Open(nil)
+			buffer := packed.NewKeyed(mem, nil)
 			var want, got [][2]string
 			byKey := func(a, b [2]string) int { return cmp.Compare(a[0], b[0]) }
-			for range stretches {
+			for range runs {
 				start := len(want)
 				for range 300 + rng.IntN(300) {
 					want = append(want, [2]string{fmt.Sprint(stem, rng.IntN(500)), fmt.Sprint(len(want))})
@@ -109,16 +113,23 @@ func TestKeyedGivesSortedStretchesBackInOrderAndEqualKeysAsAdded(t *testing.T) {
 				slices.SortStableFunc(want[start:], byKey)
 			}
 			for _, r := range want {
-				require.True(t, buffer.Add([]byte(r[0]), []byte(r[1])))
+				batch := record.Batch{Bytes: []byte(r[0] + r[1]), Spans: []record.Span{{KeyEnd: len(r[0]), End: len(r[0] + r[1])}}}
+				require.Equal(t, 1, buffer.Add(&batch, 0, 1))
 			}
-			require.NoError(t, buffer.Sort(t.Context(), 1, func(_ int, c record.Cursor) error {
-				return record.Each(c, func(key, value []byte) error {
-					got = append(got, [2]string{string(key), string(value)})
+			require.NoError(t, buffer.Sort(t.Context(), 1, func(_ int, sorted []*packed.Cursor) error {
+				var cursors []record.Cursor
+				for _, c := range sorted {
+					cursors = append(cursors, c)
+				}
+				return record.EachBatch(merge.Cursors(&mem.Work, nil, cursors), func(b *record.Batch) error {
+					for _, s := range b.Spans {
+						got = append(got, [2]string{string(b.Key(&s)), string(b.Value(&s))})
+					}
 					return nil
 				})
 			}))
 			slices.SortStableFunc(want, byKey)
-			assert.True(t, slices.Equal(want, got), "%d stretches on %q", stretches, stem)
+			assert.True(t, slices.Equal(want, got), "%d runs on %q", runs, stem)
 		}
 	}
 }

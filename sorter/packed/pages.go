@@ -8,16 +8,13 @@ import (
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 )
 
-// A Pointer packs a partition into its high 24 bits, then a page's number and an offset in it, 20 bits each.
+// A Pointer packs a partition into its high 26 bits, then a page's number into 18 and an offset in it into 20.
 type Pointer uint64
 
 const (
 	offsetBits  = 20
-	pageBits    = 20
+	pageBits    = 18
 	addressBits = pageBits + offsetBits
-
-	// MaxPartitions is how many partitions a Pointer can tell apart.
-	MaxPartitions = 1 << (64 - addressBits)
 
 	lengthSize = 4
 	cacheLine  = 64
@@ -30,11 +27,11 @@ func (p Pointer) page() int   { return int(p >> offsetBits & (1<<pageBits - 1)) 
 func (p Pointer) offset() int { return int(p & (1<<offsetBits - 1)) }
 
 // PageSize returns how much memory a task should take at a time for records.
-func PageSize(task *memory.Task) int { return task.RecordPortion(24, 16<<10, 1<<offsetBits) }
+func PageSize(mem *memory.Consumer) int { return mem.RecordPortion(24, 16<<10, 1<<offsetBits) }
 
 // Pages hold items of bytes, each after its length. An item longer than a page gets one of its own.
 type Pages struct {
-	task  *memory.Task
+	mem   *memory.Consumer
 	pages []memory.Buffer
 	free  []byte  // the rest of the last page
 	next  Pointer // to free
@@ -42,7 +39,7 @@ type Pages struct {
 }
 
 // NewPages returns empty pages, which count as the task's records.
-func NewPages(task *memory.Task) Pages { return Pages{task: task} }
+func NewPages(mem *memory.Consumer) Pages { return Pages{mem: mem} }
 
 // Fits reports whether an item of n bytes fits the last page.
 func (p *Pages) Fits(n int) bool { return lengthSize+n <= len(p.free) }
@@ -50,7 +47,7 @@ func (p *Pages) Fits(n int) bool { return lengthSize+n <= len(p.free) }
 // Grow starts a page that an item of n bytes fits, or reports that the task has no room for one.
 func (p *Pages) Grow(n int) bool {
 	size := p.sizeFor(n)
-	if len(p.pages) == 1<<pageBits || !p.task.Fits(int64(memory.Size(size))) {
+	if len(p.pages) == 1<<pageBits || !p.mem.Fits(int64(memory.Size(size))) {
 		return false
 	}
 	p.start(size)
@@ -61,7 +58,7 @@ func (p *Pages) Grow(n int) bool {
 func (p *Pages) Force(n int) { p.start(p.sizeFor(n)) }
 
 func (p *Pages) sizeFor(n int) int {
-	usual, item := PageSize(p.task), lengthSize+n
+	usual, item := PageSize(p.mem), lengthSize+n
 	if item > usual/4 { // so that little of a page is left over
 		return item * max(usual/item, 1)
 	}
@@ -69,7 +66,7 @@ func (p *Pages) sizeFor(n int) int {
 }
 
 func (p *Pages) start(size int) {
-	page := p.task.Records.Alloc(size)
+	page := p.mem.Records.Alloc(size)
 	p.next, p.free = Pointer(len(p.pages))<<offsetBits, page.Bytes[:size]
 	p.pages = append(p.pages, page)
 }

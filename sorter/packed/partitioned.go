@@ -9,99 +9,101 @@ import (
 	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
-// Partitioned is a buffer that gives records back by partition, and within each in the order added.
+// Partitioned is a buffer that gives framed records back by partition, and within each in the order added.
 //
-// At first each record is an item with a pointer of its own. Once there are many, short records wait in a tray for
-// their partition, and a full tray becomes one item. The trays stay in the cache, and there is less to sort and gather.
+// At first each record is an item with a pointer of its own. Once there are many, short records wait in a write-combining
+// buffer for their partition, which becomes one item when it is full. Those stay in the cache, and leave less to sort and gather.
 type Partitioned struct {
 	pages      Pages
 	pointers   list[Pointer]
 	partitions int
-	trays      memory.Buffer
-	traySize   int
-	filled     memory.Array[uint16] // of each tray
-	ahead      toucher
+	buffers    memory.Buffer // the write-combining ones, side by side
+	bufferSize int
+	filled     memory.Array[uint16] // of each buffer
+	ahead      prefetcher
 }
 
 const (
-	minTray = 128
-	maxTray = 4 << 10
-	// allTrays is about how much of the cache the trays can count on.
-	allTrays = 8 << 20
-	// minPerTray is the least records of the mean size that repay a tray's extra copy.
-	minPerTray = 4
+	minBuffer = 128
+	maxBuffer = 4 << 10
+	// allBuffers is about how much of the cache the write-combining buffers can count on.
+	allBuffers = 8 << 20
+	// minPerBuffer is the least records of the mean size that repay a buffer's extra copy.
+	minPerBuffer = 4
 )
 
-// NewPartitioned returns a buffer for at most MaxPartitions.
-func NewPartitioned(task *memory.Task, partitions int) *Partitioned {
-	return &Partitioned{pages: NewPages(task), pointers: list[Pointer]{task: task}, partitions: partitions}
+// NewPartitioned returns an empty buffer.
+func NewPartitioned(mem *memory.Consumer, partitions int) *Partitioned {
+	return &Partitioned{pages: NewPages(mem), pointers: list[Pointer]{mem: mem}, partitions: partitions}
 }
 
-// Add copies records in while the task has room, and returns how many.
-func (b *Partitioned) Add(bytes []byte, spans []record.Span) int {
-	for i := 0; ; i++ {
-		if i += b.addToTrays(bytes, spans[i:]); i == len(spans) || !b.addPastTray(spans[i].Partition, spans[i].In(bytes)) {
-			return i
+// Add copies a batch's framed records in, from one index up to another, while the task has room. It returns how many.
+func (b *Partitioned) Add(batch *record.Batch, from, to int) int {
+	for i := from; ; i++ {
+		i += b.addToBuffers(batch.Bytes, batch.Spans[i:to])
+		if i == to || !b.addPastBuffer(batch.Spans[i].Partition, batch.Framed(&batch.Spans[i])) {
+			return i - from
 		}
 	}
 }
 
-// addToTrays takes records up to the first that its tray has no room for, and returns how many.
-func (b *Partitioned) addToTrays(bytes []byte, spans []record.Span) int {
+// addToBuffers takes records up to the first that its write-combining buffer has no room for, and returns how many.
+func (b *Partitioned) addToBuffers(bytes []byte, spans []record.Span) int {
 	const word = 16
-	trays, size, filled := b.trays.Bytes, b.traySize, b.filled.Items
+	buffers, size, filled := b.buffers.Bytes, b.bufferSize, b.filled.Items
 	if size == 0 {
 		return 0
 	}
 	for i := range spans {
 		span := &spans[i]
-		n, used := span.End-span.Start, int(filled[span.Partition])
+		n, used := span.End-span.Header, int(filled[span.Partition])
 		if used+max(n, word) > size {
 			return i
 		}
 		filled[span.Partition] = uint16(used + n)
-		if at := span.Partition*size + used; n <= word && span.Start+word <= len(bytes) {
-			*(*[word]byte)(trays[at : at+word : at+word]) = [word]byte(bytes[span.Start : span.Start+word : span.Start+word]) // faster than a call
+		if at := span.Partition*size + used; n <= word && span.Header+word <= len(bytes) {
+			*(*[word]byte)(buffers[at : at+word : at+word]) = [word]byte(bytes[span.Header : span.Header+word : span.Header+word]) // faster than a call
 		} else {
-			copy(trays[at:], span.In(bytes))
+			copy(buffers[at:], bytes[span.Header:span.End])
 		}
 	}
 	return len(spans)
 }
 
-// addPastTray empties the partition's tray, if it has one, and adds a record after what that held.
-func (b *Partitioned) addPastTray(partition int, framed []byte) bool {
-	if b.traySize == 0 {
+// addPastBuffer empties the partition's write-combining buffer, if it has one, and adds a record after what that held.
+func (b *Partitioned) addPastBuffer(partition int, framed []byte) bool {
+	if b.bufferSize == 0 {
 		if !b.pages.Fits(len(framed)) {
-			b.considerTrays()
+			b.considerBuffers()
 		}
 		return b.addItem(partition, framed)
 	}
 	filled := &b.filled.Items[partition]
-	if *filled > 0 && !b.addItem(partition, b.tray(partition)) {
+	if *filled > 0 && !b.addItem(partition, b.buffered(partition)) {
 		return false
 	}
-	if *filled = 0; 2*len(framed) > b.traySize {
+	*filled = 0
+	if 2*len(framed) > b.bufferSize {
 		return b.addItem(partition, framed)
 	}
-	*filled = uint16(copy(b.trays.Bytes[partition*b.traySize:], framed))
+	*filled = uint16(copy(b.buffers.Bytes[partition*b.bufferSize:], framed))
 	return true
 }
 
-func (b *Partitioned) tray(partition int) []byte {
-	return b.trays.Bytes[partition*b.traySize:][:b.filled.Items[partition]]
+func (b *Partitioned) buffered(partition int) []byte {
+	return b.buffers.Bytes[partition*b.bufferSize:][:b.filled.Items[partition]]
 }
 
-// considerTrays makes the trays, once they would hold several records each and be small beside the task's share.
-func (b *Partitioned) considerTrays() {
-	task, partitions := b.pages.task, int64(b.partitions)
-	size := task.RecordPortion(8*b.partitions, 1, min(max(allTrays/b.partitions, 4*minTray), maxTray))
-	if size < minTray || 4*b.pages.bytes < int64(size)*partitions ||
-		size < minPerTray*b.pages.mean(len(b.pointers.items)) || !task.Fits(2*int64(size)*partitions) {
+// considerBuffers makes the write-combining buffers, once they would hold several records each and be small beside the task's share.
+func (b *Partitioned) considerBuffers() {
+	mem, partitions := b.pages.mem, int64(b.partitions)
+	size := mem.RecordPortion(8*b.partitions, 1, min(max(allBuffers/b.partitions, 4*minBuffer), maxBuffer))
+	if size < minBuffer || 4*b.pages.bytes < int64(size)*partitions ||
+		size < minPerBuffer*b.pages.mean(len(b.pointers.items)) || !mem.Fits(2*int64(size)*partitions) {
 		return
 	}
-	b.traySize = size - cacheLine/4 // so that trays do not all fall in the same sets of the cache
-	b.trays, b.filled = task.Records.Alloc(b.traySize*b.partitions), memory.Make[uint16](&task.Records, b.partitions)
+	b.bufferSize = size - cacheLine/4 // so that they do not all fall in the same sets of the cache
+	b.buffers, b.filled = mem.Records.Alloc(b.bufferSize*b.partitions), memory.Make[uint16](&mem.Records, b.partitions)
 	clear(b.filled.Items)
 }
 
@@ -115,17 +117,16 @@ func (b *Partitioned) addItem(partition int, records []byte) bool {
 	return true
 }
 
-// Drain empties the buffer through write, which gets one or more whole records at a time.
-func (b *Partitioned) Drain(ctx context.Context, write func(partition int, records []byte) error) error {
-	defer b.reset()
+// Drain gives all the records to a sink, after which the buffer must be reset.
+func (b *Partitioned) Drain(ctx context.Context, write record.Sink) error {
 	if len(b.pointers.items) == 0 {
 		return nil
 	}
-	nextTray := 0
-	writeTrays := func(below int) error { // a tray has its partition's last records
-		for ; nextTray < min(below, len(b.filled.Items)); nextTray++ {
-			if tray := b.tray(nextTray); len(tray) > 0 {
-				if err := write(nextTray, tray); err != nil {
+	next := 0
+	writeBuffered := func(below int) error { // a write-combining buffer has its partition's last records
+		for ; next < min(below, len(b.filled.Items)); next++ {
+			if buffered := b.buffered(next); len(buffered) > 0 {
+				if err := write(next, buffered); err != nil {
 					return err
 				}
 			}
@@ -138,13 +139,13 @@ func (b *Partitioned) Drain(ctx context.Context, write func(partition int, recor
 			return err
 		}
 		mean := b.pages.mean(len(sorted))
-		for batch := range slices.Chunk(sorted, touchAhead) {
-			for i, at := range batch {
+		for coming := range slices.Chunk(sorted, prefetchCount) {
+			for i, at := range coming {
 				b.ahead.items[i] = b.pages.from(at)
 			}
-			b.ahead.touch(len(batch), mean)
-			for _, at := range batch {
-				if err := writeTrays(at.Partition()); err != nil {
+			b.ahead.prefetch(len(coming), mean)
+			for _, at := range coming {
+				if err := writeBuffered(at.Partition()); err != nil {
 					return err
 				}
 				if err := write(at.Partition(), b.pages.Item(at)); err != nil {
@@ -152,16 +153,17 @@ func (b *Partitioned) Drain(ctx context.Context, write func(partition int, recor
 				}
 			}
 		}
-		return writeTrays(b.partitions)
+		return writeBuffered(b.partitions)
 	})
 }
 
-func (b *Partitioned) reset() {
+// Reset empties the buffer and frees its memory.
+func (b *Partitioned) Reset() {
 	b.pointers.reset()
 	b.pages.Reset()
-	b.trays.Free()
+	b.buffers.Free()
 	b.filled.Free()
-	b.traySize = 0
+	b.bufferSize = 0
 }
 
 // sort is a stable radix sort by partition, from the lowest digit. It returns the array that holds the result.

@@ -5,7 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/sortshuffle/sortshuffle/internal/record"
+	"github.com/sortshuffle/sortshuffle/internal/prefix"
 )
 
 const (
@@ -72,7 +72,7 @@ func (s Sort) split(entries, scratch []Entry, flip bool, differ uint64, ends []u
 	return s.buckets(scratch, entries, !flip, ends)
 }
 
-// buckets sorts neighbouring buckets. One insertion sort takes each stretch of small ones.
+// buckets sorts neighbouring buckets. One insertion sort takes the small ones that lie together.
 func (s Sort) buckets(entries, scratch []Entry, flip bool, ends []uint32) error {
 	sorted := target(entries, scratch, flip)
 	var small, start uint32
@@ -121,5 +121,5 @@ const prefixBytes = 7
 // keyPrefix returns a number that sorts as the key does. Two keys with the same one are equal,
 // unless both are longer than prefixBytes.
 func keyPrefix(key []byte) uint64 {
-	return record.Prefix(key)&^0xff | uint64(min(len(key), prefixBytes+1))
+	return prefix.Of(key)&^0xff | uint64(min(len(key), prefixBytes+1))
 }

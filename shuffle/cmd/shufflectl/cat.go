@@ -56,7 +56,7 @@ func (s *source) cat(ctx context.Context, o *output, schema string, partition op
 		}
 		return r.records(segment, func(key, value []byte) (err error) {
 			if line, err = appendFields(line[:1], key, value); err != nil {
-				return r.Blame(fmt.Errorf("a record does not fit the schema: %w", err))
+				return r.blame(fmt.Errorf("a record does not fit the schema: %w", err))
 			}
 			line = append(line, "]\n"...)
 			_, err = out.Write(line)

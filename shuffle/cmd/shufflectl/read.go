@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/sortshuffle/sortshuffle/index"
 	"github.com/sortshuffle/sortshuffle/internal/block"
@@ -14,17 +13,16 @@ import (
 	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
-// A segmentReader reads an output's segments, one at a time. It is the block.Feed of its own block.Reader.
+// A segmentReader reads an output's segments, one at a time.
 type segmentReader struct {
 	ctx      context.Context
 	output   *output
 	format   block.Format
-	task     *memory.Task
+	mem      *memory.Consumer
 	progress *cli.Progress
 
-	blocks  *block.Reader // nil after an error, which may have left it inside a segment
+	blocks  *block.SegmentReader
 	segment index.Segment
-	pending bool // the segment is yet to be fed
 	data    disk.Scanner
 }
 
@@ -34,50 +32,39 @@ func (s *source) newReader(ctx context.Context, o *output) (*segmentReader, erro
 	if err != nil {
 		return nil, err
 	}
-	return &segmentReader{ctx: ctx, output: o, format: format, task: s.budget.Open(false), progress: s.progress}, nil
+	r := &segmentReader{ctx: ctx, output: o, format: format, mem: s.budget.Open(nil), progress: s.progress}
+	r.blocks = block.NewSegmentReader(format, r.mem, r.blame)
+	return r, nil
 }
 
-func (r *segmentReader) close() { r.task.Close() }
+func (r *segmentReader) close() { r.mem.Close() }
 
 // records lends f each record of a segment.
 func (r *segmentReader) records(segment index.Segment, f func(key, value []byte) error) error {
-	r.start(segment)
-	return r.end(record.Each(r.blocks, f))
+	r.open(segment)
+	return record.EachBatch(r.blocks, func(batch *record.Batch) (err error) {
+		for i := 0; i < len(batch.Spans) && err == nil; i++ {
+			err = f(batch.Key(&batch.Spans[i]), batch.Value(&batch.Spans[i]))
+		}
+		return err
+	})
 }
 
 // rawSize decodes a segment's blocks, whatever they hold, and returns their size.
 func (r *segmentReader) rawSize(segment index.Segment) (size int64, _ error) {
-	for r.start(segment); ; {
+	r.open(segment)
+	for {
 		raw, err := r.blocks.NextBytes()
 		if err != nil {
-			return size, r.end(record.Ended(err))
+			return size, record.Ended(err)
 		}
 		size += int64(len(raw))
 	}
 }
 
-func (r *segmentReader) start(segment index.Segment) {
-	if r.blocks == nil {
-		r.blocks = block.NewReader(r.format, r.task, r)
-	}
-	r.segment, r.pending = segment, true
-	r.data = r.output.Data.Scan(segment.Offset, segment.Offset+segment.Length, nil)
-}
-
-func (r *segmentReader) end(err error) error {
-	if err != nil {
-		r.blocks.Close()
-		r.blocks = nil
-	}
-	return err
-}
-
-func (r *segmentReader) NextSegment() (block.Segment, error) {
-	if !r.pending {
-		return block.Segment{}, io.EOF
-	}
-	r.pending = false
-	return block.Segment{Reader: r, Length: r.segment.Length, Attempt: r.output.Attempt, Partition: r.segment.Partition}, nil
+func (r *segmentReader) open(segment index.Segment) {
+	r.segment, r.data = segment, r.output.Data.Scan(segment.Offset, segment.Offset+segment.Length, nil)
+	r.blocks.Open(block.Segment{Reader: r, Length: segment.Length, Attempt: r.output.Attempt, Partition: segment.Partition})
 }
 
 func (r *segmentReader) Read(p []byte) (int, error) {
@@ -89,8 +76,8 @@ func (r *segmentReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Blame names the file, the partition, and the offset in the file of the damaged block or else of its segment.
-func (r *segmentReader) Blame(err error) error {
+// blame names the file, the partition, and the offset in the file of the damaged block or else of its segment.
+func (r *segmentReader) blame(err error) error {
 	offset := r.segment.Offset
 	if damage, ok := errors.AsType[*block.Damage](err); ok {
 		offset, err = offset+damage.Offset, damage.Err

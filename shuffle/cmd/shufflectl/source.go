@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto/aes"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +15,7 @@ import (
 	"github.com/sortshuffle/sortshuffle/internal/cli"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/shuffle"
+	"github.com/sortshuffle/sortshuffle/shuffle/internal/sparkblock"
 	"github.com/sortshuffle/sortshuffle/shuffle/spark"
 )
 
@@ -130,15 +130,7 @@ func (s *source) prepare() (err error) {
 	if !s.plain() {
 		return nil
 	}
-	foreign, err := spark.NewFormat(spark.Settings{Codec: s.sparkCodec})
-	if err != nil {
-		return err
-	}
-	format := block.Format{Framing: foreign.Framing, Layout: foreign.Layout}
-	if s.key != nil {
-		format.Cipher, err = aes.NewCipher(s.key)
-	}
-	s.formats[""] = format // a plain index names no compression
+	s.formats[""], err = sparkblock.Format(s.budget, string(s.sparkCodec), s.key) // a plain index names no compression
 	return err
 }
 
@@ -200,7 +192,7 @@ func (s *source) format(o *output) (block.Format, error) {
 	if i < 0 {
 		return block.Format{}, fmt.Errorf("%s has the compression %q, which only its own program can read", o.Data.Path(), o.Compression)
 	}
-	format, err := block.Native(compressions[i], key)
+	format, err := block.Native(s.budget, compressions[i], key)
 	s.formats[name] = format
 	return format, err
 }

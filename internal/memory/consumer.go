@@ -1,0 +1,161 @@
+package memory
+
+import "math/bits"
+
+// A Consumer is one task's claim on a budget. Its accounts never refuse:
+// a task stays within its share by asking Fits before it grows Records.
+type Consumer struct {
+	Records Account // what the task could spill
+	Work    Account // what it needs in order to make progress
+
+	budget *Budget
+	spill  SpillFunc
+
+	// Guarded by budget.mu:
+	folds    bool
+	closed   bool
+	helpers  int // goroutines that use its buffers
+	promised int64
+	peak     int64
+	buffers  [][]byte // by slot, so that Close finds them all
+	vacant   []int    // slots to use again
+}
+
+// An Account counts one kind of a consumer's memory.
+type Account struct {
+	consumer *Consumer
+	bytes    int64
+}
+
+// Open returns a new consumer. Spill may be nil if it will hold no records.
+func (b *Budget) Open(spill SpillFunc) *Consumer {
+	c := &Consumer{budget: b, spill: spill}
+	c.Records.consumer, c.Work.consumer = c, c
+	b.consumers.Add(1)
+	return c
+}
+
+// Portion returns a size for a working buffer: the power of two at or below a divisor of
+// the budget for each open consumer, held between least and most.
+func (c *Consumer) Portion(divisor, least, most int) int {
+	return portion(c.budget.limit/max(c.budget.consumers.Load(), 1), divisor, least, most)
+}
+
+// RecordPortion is Portion for a buffer of records. It goes by what the consumer can have now,
+// which is less than its share while others hold more than theirs.
+func (c *Consumer) RecordPortion(divisor, least, most int) int {
+	return portion(c.Room()+c.Held(), divisor, least, most)
+}
+
+func portion(whole int64, divisor, least, most int) int {
+	size := min(max(whole/int64(divisor), int64(least)), int64(most))
+	return 1 << (bits.Len64(uint64(size)) - 1)
+}
+
+// Cores returns how many goroutines the task can keep busy without taking a core from another task.
+func (c *Consumer) Cores() int {
+	const most = 4
+	return min(max(c.budget.cores/int(max(c.budget.consumers.Load(), 1)), 1), most)
+}
+
+// AddHelper notes that another goroutine uses the consumer's buffers, until it calls done.
+func (c *Consumer) AddHelper() (done func()) {
+	c.addHelpers(1)
+	return func() { c.addHelpers(-1) }
+}
+
+func (c *Consumer) addHelpers(n int) {
+	b := c.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	c.helpers += n
+	b.helpers += n
+	b.returned.Broadcast()
+}
+
+// Held returns the bytes of records that the consumer holds.
+func (c *Consumer) Held() int64 {
+	c.budget.mu.Lock()
+	defer c.budget.mu.Unlock()
+	return c.Records.bytes
+}
+
+// Peak returns the most that the consumer has reserved.
+func (c *Consumer) Peak() int64 {
+	c.budget.mu.Lock()
+	defer c.budget.mu.Unlock()
+	return c.peak
+}
+
+// Close waits for the consumer's helpers, and releases all that it holds. Its buffers must be in no other use.
+func (c *Consumer) Close() { c.end(true) }
+
+// Revoke is Close for a consumer whose buffers may be in use. They go to the collector, and not to the pool.
+func (c *Consumer) Revoke() { c.end(false) }
+
+func (c *Consumer) end(recycle bool) {
+	b := c.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for recycle && c.helpers > 0 {
+		b.returned.Wait()
+	}
+	if c.closed {
+		return
+	}
+	c.closed = true
+	delete(b.holders, c)
+	b.reserved -= c.used()
+	b.promised -= c.promised
+	for _, buffer := range c.buffers {
+		if recycle && buffer != nil {
+			b.idle.put(buffer)
+		}
+	}
+	c.buffers = nil
+	b.trim()
+	if b.consumers.Add(-1) == 0 && b.idle.bytes+b.setAside > 0 {
+		b.expirePools()
+	}
+}
+
+func (c *Consumer) used() int64 { return c.Records.bytes + c.Work.bytes }
+
+// Charge counts n bytes that the task allocated by itself. A negative n gives them back.
+func (a *Account) Charge(n int64) {
+	b := a.consumer.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	a.add(n)
+	b.trim()
+}
+
+// Promise sets n bytes aside for a later Alloc. A negative n takes the promise back.
+// Unlike Charge it leaves the pool alone, which likely holds that very buffer.
+func (a *Account) Promise(n int64) {
+	c := a.consumer
+	c.budget.mu.Lock()
+	defer c.budget.mu.Unlock()
+	a.add(n)
+	if !c.closed {
+		c.promised += n
+		c.budget.promised += n
+	}
+}
+
+func (a *Account) add(n int64) {
+	c, b := a.consumer, a.consumer.budget
+	a.bytes += n
+	if c.closed {
+		return
+	}
+	b.reserved += n
+	c.peak, b.peak = max(c.peak, c.used()), max(b.peak, b.reserved)
+	switch {
+	case a != &c.Records:
+	case a.bytes == 0:
+		delete(b.holders, c)
+	case a.bytes == n:
+		b.holders[c] = struct{}{}
+	}
+}

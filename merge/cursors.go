@@ -1,0 +1,156 @@
+package merge
+
+import (
+	"bytes"
+	"io"
+
+	"github.com/sortshuffle/sortshuffle/internal/memory"
+	"github.com/sortshuffle/sortshuffle/internal/prefix"
+	"github.com/sortshuffle/sortshuffle/internal/record"
+)
+
+// An Order compares keys other than by their bytes. A nil Order is byte order.
+type Order interface {
+	// NewKeys returns room for n keys.
+	NewKeys(n int) Keys
+	// Weight returns about how much memory Keys take for a key.
+	Weight(key []byte) int64
+}
+
+// Keys hold keys in numbered slots, so that each is decoded once and not at every comparison.
+type Keys interface {
+	// Set may keep encoded, until the slot is set again.
+	Set(slot int, encoded []byte) error
+	Compare(a, b int) int
+}
+
+// Cursors merges cursors whose records are sorted. Equal keys come in the order of their cursors.
+func Cursors(work *memory.Account, order Order, cursors []record.Cursor) record.Cursor {
+	if len(cursors) == 1 {
+		return cursors[0]
+	}
+	m := &merged{heads: make([]head, len(cursors)), out: record.NewBuilder(work)}
+	m.tree.before = m.before
+	for i, c := range cursors {
+		m.heads[i].Cursor = c
+	}
+	if order != nil {
+		m.keys = order.NewKeys(len(cursors))
+	}
+	return m
+}
+
+type merged struct {
+	keys   Keys
+	heads  []head
+	tree   loserTree
+	taken  bool   // the winner's record, so that its cursor must move on
+	shared []byte // what all keys so far start with, and so prefixes skip
+	out    record.Builder
+	large  record.Batch
+}
+
+// A head is a cursor and its current record, whose span is nil at the end.
+type head struct {
+	record.Scanner
+	span *record.Span
+}
+
+func (m *merged) Next() (*record.Batch, error) {
+	if len(m.heads) == 0 {
+		return nil, io.EOF
+	}
+	if m.tree.losers == nil {
+		if err := m.start(); err != nil {
+			return nil, err
+		}
+	}
+	m.out.Reset(record.BatchSize)
+	for full := false; !full; {
+		if m.taken {
+			if err := m.advance(m.tree.winner.sequence); err != nil {
+				return nil, err
+			}
+			m.tree.replay(m.prefixOf(m.tree.winner.sequence))
+			m.taken = false
+		}
+		h := &m.heads[m.tree.winner.sequence]
+		span := h.span
+		if span == nil || span.End-span.Start > record.BatchBytes && len(m.out.Spans) > 0 {
+			break
+		}
+		m.taken = true
+		if span.End-span.Start > record.BatchBytes { // it is lent as a batch of its own, and not copied
+			m.large.Bytes, m.large.Spans = h.Bytes, append(m.large.Spans[:0], *span)
+			return &m.large, nil
+		}
+		full = m.out.Add(h.Bytes[span.Start:span.End], span.KeyEnd-span.Start, span.Partition)
+	}
+	return m.out.Yield()
+}
+
+func (m *merged) start() error {
+	for i := range m.heads {
+		if err := m.advance(i); err != nil {
+			return err
+		}
+	}
+	m.tree.start(len(m.heads), m.prefixOf)
+	return nil
+}
+
+func (m *merged) advance(i int) error {
+	h := &m.heads[i]
+	if h.Empty() {
+		if err := h.Fill(); err != nil {
+			h.span = nil
+			return record.Ended(err)
+		}
+	}
+	h.span = h.Take()
+	key := h.Key(h.span)
+	if m.keys != nil {
+		return m.keys.Set(i, key)
+	}
+	if m.shared == nil || len(m.shared) > 0 && !bytes.HasPrefix(key, m.shared) {
+		m.share(key)
+	}
+	return nil
+}
+
+func (m *merged) prefixOf(i int) uint64 {
+	h := &m.heads[i]
+	switch {
+	case h.span == nil:
+		return exhausted
+	case m.keys != nil:
+		return 0
+	}
+	return prefix.Of(h.Bytes[h.span.Start+len(m.shared) : h.span.KeyEnd])
+}
+
+func (m *merged) before(i, j int) bool {
+	a, b := &m.heads[i], &m.heads[j]
+	if a.span == nil || b.span == nil {
+		return a.span != nil
+	}
+	var order int
+	if m.keys != nil {
+		order = m.keys.Compare(i, j)
+	} else {
+		order = bytes.Compare(a.Key(a.span), b.Key(b.span))
+	}
+	return order < 0 || order == 0 && i < j
+}
+
+// share cuts what keys share down to what a new one has too, and takes the prefixes anew.
+func (m *merged) share(key []byte) {
+	const most = 256
+	if m.shared == nil {
+		m.shared = append([]byte{}, key[:min(len(key), most)]...)
+	}
+	m.shared = m.shared[:prefix.SharedLength(m.shared, key)]
+	for i, loser := range m.tree.losers {
+		m.tree.losers[i].prefix = m.prefixOf(loser.sequence)
+	}
+}
