@@ -6,10 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash"
 	"hash/crc32"
 	"strings"
 
-	"github.com/sortshuffle/sortshuffle/internal/disk"
 	"github.com/sortshuffle/sortshuffle/internal/fault"
 )
 
@@ -92,6 +92,13 @@ func (s Schema) Match(stored Schema) error {
 	return nil
 }
 
+// A Checksum is a third file beside an output, with a big-endian int64 sum of each segment's stored bytes.
+type Checksum struct {
+	// Suffix ends the file's name.
+	Suffix string
+	New    func() hash.Hash32
+}
+
 // Totals sum up an output.
 type Totals struct {
 	Records int64 `json:"records"`
@@ -123,8 +130,8 @@ func (r Ref) pageCheck(number int, page []byte) uint32 {
 func offsetsSize(partitions int) int64 { return int64(partitions+1) * offsetSize }
 func checksSize(partitions int) int64  { return int64(partitions/pageOffsets+1) * checkSize }
 
-// appendInfo appends all that follows the checks.
-func appendInfo(dst []byte, info Info) ([]byte, error) {
+// AppendInfo appends the end of an index, from its info on.
+func AppendInfo(dst []byte, info Info) ([]byte, error) {
 	text, err := json.Marshal(info)
 	if err == nil && len(text) > maxInfo {
 		err = fmt.Errorf("the names of the serializers and the partitioner take over %d bytes", maxInfo)
@@ -135,27 +142,37 @@ func appendInfo(dst []byte, info Info) ([]byte, error) {
 	return append(binary.BigEndian.AppendUint32(dst, checksum(0, dst[start:])), magic...), err
 }
 
+// ReadInfo reads what AppendInfo has put at the end of a file.
+func (s *Store) ReadInfo(path string) (Info, error) {
+	opened, stat, err := s.config.Files.Open(path, false)
+	if err != nil {
+		return Info{}, missing(err)
+	}
+	info, _, err := file{opened, path}.readInfo(stat.Size())
+	return info, err
+}
+
 // readInfo reads the end of an index of that size, and returns where its info starts.
-func readInfo(file *disk.File, size int64) (info Info, start int64, err error) {
+func (f file) readInfo(size int64) (info Info, start int64, err error) {
 	var tail [tailSize]byte
-	if err := file.ReadFull(tail[:], max(size-tailSize, 0)); err != nil {
+	if err := f.readFull(tail[:], max(size-tailSize, 0)); err != nil {
 		return info, 0, err
 	}
 	length, version := int64(binary.BigEndian.Uint32(tail[:])), binary.BigEndian.Uint32(tail[4:])
 	if string(tail[12:]) != magic || length > min(size-tailSize, maxInfo) {
-		return info, 0, fault.Corrupt("%s does not end as an index does", file.Path())
+		return info, 0, fault.Corrupt("%s does not end as an index does", f.path)
 	}
 	text := make([]byte, length)
-	if err := file.ReadFull(text, size-tailSize-length); err != nil {
+	if err := f.readFull(text, size-tailSize-length); err != nil {
 		return info, 0, err
 	}
 	switch {
 	case checksum(checksum(0, text), tail[:8]) != binary.BigEndian.Uint32(tail[8:]):
-		return info, 0, fault.Corrupt("%s: the checksum of its description does not match", file.Path())
+		return info, 0, fault.Corrupt("%s: the checksum of its description does not match", f.path)
 	case version < 1 || version > Version:
-		return info, 0, fmt.Errorf("%w: %s has version %d, and this release reads up to %d", ErrVersion, file.Path(), version, Version)
+		return info, 0, fmt.Errorf("%w: %s has version %d, and this release reads up to %d", ErrVersion, f.path, version, Version)
 	case json.Unmarshal(text, &info) != nil, info.Plain, info.Partitions < 1, info.Partitions > MaxPartitions:
-		return info, 0, fault.Corrupt("%s has a malformed description", file.Path())
+		return info, 0, fault.Corrupt("%s has a malformed description", f.path)
 	}
 	return info, size - tailSize - length, nil
 }

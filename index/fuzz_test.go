@@ -40,7 +40,7 @@ const spelledDataSize = 10
 // segmentsOf opens an index beside a data file of spelledDataSize bytes.
 func segmentsOf(t *testing.T, content []byte, plain bool) (segments []index.Segment, err error) {
 	files := faultfs.New()
-	store := index.NewStore(disk.New(files, 0), []string{"dir"}, true, 0)
+	store := index.New(index.Config{Dirs: []string{"dir"}, Files: disk.New(files, 0)})
 	defer store.Close()
 	for suffix, content := range map[string][]byte{index.IndexSuffix: content, index.DataSuffix: make([]byte, spelledDataSize)} {
 		path := store.Path(index.ID{}, suffix)

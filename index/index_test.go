@@ -186,21 +186,6 @@ func TestAttemptRefusesTextThatIsNotItsOwn(t *testing.T) {
 	}
 }
 
-func TestStoreThatAUserOpensRefusesToDelete(t *testing.T) {
-	dir := t.TempDir()
-	opened, err := index.Open(dir)
-	require.NoError(t, err)
-	for _, store := range []*index.Store{opened, index.OpenAt(func(id index.ID, suffix string) string { return filepath.Join(dir, id.Name(suffix)) })} {
-		assert.ErrorContains(t, store.Remove(t.Context(), 0), "open for reading")
-		assert.ErrorContains(t, store.Discard(t.Context(), index.Ref{}), "open for reading")
-		assert.Zero(t, store.DataDir(index.ID{}))
-		require.NoError(t, store.Close())
-	}
-	entries, err := os.ReadDir(dir)
-	require.NoError(t, err)
-	assert.Empty(t, entries)
-}
-
 func TestVersionOneOfA32BitMachineNamesBigNumbersAsItDid(t *testing.T) {
 	now, stored := index.Schema{Value: "struct(*{neg bool; abs []big.Word32})"}, index.Schema{Value: "struct(*{neg bool; abs []uint})"}
 	assert.NoError(t, now.InVersion(0).Match(stored))

@@ -1,16 +1,18 @@
-// Package index names, commits and opens map outputs: a data file of segments, and an index of their offsets.
+// Package index names and opens map outputs: a data file of segments, and an index of their offsets.
 //
 // Programs that shuffle need only package shuffle. This one is for tools and servers that
 // work on the files themselves, which start at [Open].
 package index
 
 import (
+	"encoding/hex"
 	"fmt"
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"time"
 
-	"github.com/sortshuffle/sortshuffle/internal/block"
+	"github.com/zeebo/xxh3"
 )
 
 const (
@@ -29,7 +31,21 @@ type ID struct {
 }
 
 // An Attempt is the random name of one run of a task. Its text form is 32 hexadecimal digits.
-type Attempt = block.Attempt
+type Attempt [16]byte
+
+func (a Attempt) String() string { return hex.EncodeToString(a[:]) }
+
+// MarshalText returns 32 hexadecimal digits.
+func (a Attempt) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, a[:]), nil }
+
+// UnmarshalText reads what MarshalText wrote.
+func (a *Attempt) UnmarshalText(text []byte) error {
+	if len(text) != 2*len(a) {
+		return fmt.Errorf("an attempt has %d hexadecimal digits, not %d", 2*len(a), len(text))
+	}
+	_, err := hex.Decode(a[:], text)
+	return err
+}
 
 // A Ref names one attempt's output.
 type Ref struct {
@@ -37,6 +53,11 @@ type Ref struct {
 	Attempt Attempt `json:"attempt"`
 	// Plain says that the index holds offsets and nothing else, as Spark's does.
 	Plain bool `json:"plain,omitempty"`
+}
+
+// PlainRef names a plain output, whose index records no attempt. The time of the index's writing stands for that.
+func PlainRef(id ID, written time.Time) Ref {
+	return Ref{ID: id, Plain: true, Attempt: xxh3.Hash128(fmt.Append(nil, id, written.UnixNano())).Bytes()}
 }
 
 // Name returns the name of one of the output's files.
@@ -57,43 +78,16 @@ func ParseName(name string) (id ID, suffix string, ok bool) {
 	return ID{shuffle, mapID}, parts[3], shuffleErr == nil && mapErr == nil
 }
 
-// Path returns where one of an output's files lies.
-func (s *Store) Path(id ID, suffix string) string {
-	if s.locate != nil {
-		return s.locate(id, suffix)
-	}
+// Place returns which of a writer's directories takes one of the output's files, and its path in there.
+// It goes by the Java hash of the name, as Spark does, so that each can read the other's directories.
+func (id ID) Place(suffix string, dirs int) (dir int, path string) {
 	name := id.Name(suffix)
-	dir, subdir := s.place(name)
-	in := func(dir string) string { return filepath.Join(subdirPath(dir, subdir), name) }
-	if s.readOnly && len(s.dirs) > 1 {
-		// The writer may have had the directories in another order, which changes no file's subdirectory.
-		for i := range s.dirs {
-			path := in(s.dirs[(dir+i)%len(s.dirs)])
-			if found, err := s.disk.Exists(path); found || err != nil { // opening it reports the error
-				return path
-			}
-		}
-	}
-	return in(s.dirs[dir])
-}
-
-func subdirPath(dir string, subdir int) string {
-	return filepath.Join(dir, fmt.Sprintf("%02x", subdir))
-}
-
-// DataDir returns which of the store's directories takes an output's data file.
-func (s *Store) DataDir(id ID) int {
-	dir, _ := s.place(id.Name(DataSuffix))
-	return dir
-}
-
-// place spreads files as Spark does, by the Java hash of their names, so that each can read the other's directories.
-func (s *Store) place(name string) (dir, subdir int) {
 	var hash int32
 	for _, c := range []byte(name) {
 		hash = 31*hash + int32(c)
 	}
 	h := int(max(hash, -hash, 0)) // the lowest int32 has no opposite, and counts as 0
-	dirs := max(len(s.dirs), 1)   // a store from OpenAt has none
-	return h % dirs, h / dirs % subdirs
+	return h % dirs, filepath.Join(subdirName(h/dirs%subdirs), name)
 }
+
+func subdirName(subdir int) string { return fmt.Sprintf("%02x", subdir) }

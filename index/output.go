@@ -8,19 +8,18 @@ import (
 	"io/fs"
 	"sync"
 
-	"github.com/zeebo/xxh3"
-
-	"github.com/sortshuffle/sortshuffle/internal/disk"
 	"github.com/sortshuffle/sortshuffle/internal/fault"
+	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
 // An Output is a committed map output. It is safe for concurrent use, and needs no closing.
 type Output struct {
 	Info
-	// Data reads the data file.
-	Data *disk.File
+	// Data reads the data file, which lies at DataPath.
+	Data     io.ReaderAt
+	DataPath string
 
-	index *disk.File
+	index file
 	mu    sync.Mutex
 	pages [4]page // those verified last
 	turn  int
@@ -31,8 +30,22 @@ type page struct {
 	offsets []byte
 }
 
+// A file is open for reading.
+type file struct {
+	io.ReaderAt
+	path string
+}
+
+func (f file) readFull(p []byte, offset int64) error {
+	if n, err := f.ReadAt(p, offset); n < len(p) {
+		return missing(fault.NotEnd(err))
+	}
+	return nil
+}
+
 // Stat opens whichever attempt's output is committed. Its error is shuffle.ErrMissing if there is none,
 // and shuffle.ErrCorrupt if the index is damaged or disagrees with the data file's size.
+// If the index can be read, the output comes with the error.
 func (s *Store) Stat(id ID, plain bool) (*Output, error) {
 	o, err := s.openIndex(id, plain)
 	if err != nil {
@@ -42,31 +55,29 @@ func (s *Store) Stat(id ID, plain bool) (*Output, error) {
 }
 
 func (s *Store) openIndex(id ID, plain bool) (*Output, error) {
-	o := &Output{index: s.fresh(id, IndexSuffix)}
-	stat, err := o.index.Stat()
+	path := s.Path(id, IndexSuffix)
+	index, stat, err := s.config.Files.Open(path, plain)
+	o := &Output{index: file{index, path}}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("%w: %w", errNoIndex, err)
+		return nil, fmt.Errorf("%w: it has no index: %w", fault.ErrMissing, err)
 	case err != nil:
 		return nil, err
 	case plain:
-		o.index.Expect(stat)
-		return o, missing(o.describePlain(id, stat))
+		return o, o.describePlain(id, stat)
 	}
-	return o, missing(o.describe(id, stat.Size()))
+	return o, o.describe(id, stat.Size())
 }
 
-var errNoIndex = fmt.Errorf("%w: it has no index", fault.ErrMissing)
-
 func (o *Output) describe(id ID, size int64) error {
-	info, start, err := readInfo(o.index, size)
+	info, start, err := o.index.readInfo(size)
 	switch {
 	case err != nil:
 		return err
 	case info.ID != id:
-		return fault.Corrupt("%s is the index of shuffle %d, map %d", o.index.Path(), info.Shuffle, info.Map)
+		return fault.Corrupt("%s is the index of shuffle %d, map %d", o.index.path, info.Shuffle, info.Map)
 	case start != offsetsSize(info.Partitions)+checksSize(info.Partitions):
-		return fault.Corrupt("%s is not as long as %d partitions need", o.index.Path(), info.Partitions)
+		return fault.Corrupt("%s is not as long as %d partitions need", o.index.path, info.Partitions)
 	}
 	o.Info = info
 	return nil
@@ -76,43 +87,31 @@ func (o *Output) describe(id ID, size int64) error {
 func (o *Output) describePlain(id ID, stat fs.FileInfo) error {
 	size := stat.Size()
 	if size%offsetSize != 0 || size < offsetsSize(1) || size > offsetsSize(MaxPartitions) {
-		return fault.Corrupt("%s has %d bytes, which no list of offsets has", o.index.Path(), size)
+		return fault.Corrupt("%s has %d bytes, which no list of offsets has", o.index.path, size)
 	}
 	var last [offsetSize]byte
-	err := o.index.ReadFull(last[:], size-offsetSize)
+	err := o.index.readFull(last[:], size-offsetSize)
 	o.Partitions, o.Bytes = int(size/offsetSize-1), int64(binary.BigEndian.Uint64(last[:]))
-	o.Ref = Ref{ID: id, Plain: true, Attempt: plainAttempt(id, stat)}
+	o.Ref = PlainRef(id, stat.ModTime())
 	return err
 }
 
-// plainAttempt lets the time of a plain index's writing stand for its attempt.
-func plainAttempt(id ID, index fs.FileInfo) Attempt {
-	return xxh3.Hash128(fmt.Append(nil, id, index.ModTime().UnixNano())).Bytes()
-}
-
-func (s *Store) openData(o *Output) error {
-	o.Data = s.fresh(o.ID, DataSuffix)
-	stat, err := o.Data.Stat()
+func (s *Store) openData(o *Output) (err error) {
+	var stat fs.FileInfo
+	o.DataPath = s.Path(o.ID, DataSuffix)
+	o.Data, stat, err = s.config.Files.Open(o.DataPath, o.Plain)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && o.Plain && o.Bytes == 0: // Spark writes no empty data file
 		return nil
 	case err != nil:
 		return missing(err)
 	case stat.Size() != o.Bytes:
-		return fault.Corrupt("%s has %d bytes, and its index says %d", o.Data.Path(), stat.Size(), o.Bytes)
+		return fault.Corrupt("%s has %d bytes, and its index says %d", o.DataPath, stat.Size(), o.Bytes)
 	case !o.Plain: // its blocks' checksums name the attempt
 		return nil
 	}
-	o.Data.Expect(stat)
 	// An index goes before its data is replaced. So if it is still there, this is its data.
 	return s.checkStands(o)
-}
-
-// fresh returns the file that has the name now, which another process may have replaced.
-func (s *Store) fresh(id ID, suffix string) *disk.File {
-	path := s.Path(id, suffix)
-	s.disk.Forget(path)
-	return s.disk.File(path)
 }
 
 func missing(err error) error {
@@ -133,19 +132,20 @@ func (o *Output) page(number int) ([]byte, error) {
 	}
 	start, end := int64(number)*pageSize, offsetsSize(o.Partitions)
 	offsets := make([]byte, min(pageSize, end-start))
-	if err := o.index.ReadFull(offsets, start); err != nil {
-		return nil, missing(err)
+	if err := o.index.readFull(offsets, start); err != nil {
+		return nil, err
 	}
 	if !o.Plain {
 		var check [checkSize]byte
-		if err := o.index.ReadFull(check[:], end+int64(number)*checkSize); err != nil {
-			return nil, missing(err)
+		if err := o.index.readFull(check[:], end+int64(number)*checkSize); err != nil {
+			return nil, err
 		}
 		if binary.BigEndian.Uint32(check[:]) != o.pageCheck(number, offsets) {
-			return nil, fault.Corrupt("%s: the checksum of the offsets from byte %d does not match", o.index.Path(), start)
+			return nil, fault.Corrupt("%s: the checksum of the offsets from byte %d does not match", o.index.path, start)
 		}
 	}
-	o.pages[o.turn], o.turn = page{number, offsets}, (o.turn+1)%len(o.pages)
+	o.pages[o.turn] = page{number, offsets}
+	o.turn = (o.turn + 1) % len(o.pages)
 	return offsets, nil
 }
 
@@ -178,7 +178,8 @@ func (o *Output) Scan(from, to int) (s Scan, err error) {
 	if s.Start, err = s.seek(from); err != nil {
 		return s, err
 	}
-	if s.offset = s.Start; s.Start < 0 || s.Start > s.End || s.End > o.Bytes || from == 0 && s.Start != 0 || to == o.Partitions && s.End != o.Bytes {
+	s.offset = s.Start
+	if s.Start < 0 || s.Start > s.End || s.End > o.Bytes || from == 0 && s.Start != 0 || to == o.Partitions && s.End != o.Bytes {
 		return s, s.disorder()
 	}
 	return s, nil
@@ -204,7 +205,8 @@ func (s *Scan) take() int64 {
 func (s *Scan) Next() (_ Segment, err error) {
 	for s.partition < s.to {
 		start := s.offset
-		if s.partition++; len(s.rest) > 0 {
+		s.partition++
+		if len(s.rest) > 0 {
 			s.offset = s.take()
 		} else if s.offset, err = s.seek(s.partition); err != nil {
 			return Segment{}, err
@@ -220,19 +222,22 @@ func (s *Scan) Next() (_ Segment, err error) {
 }
 
 func (s *Scan) disorder() error {
-	return fault.Corrupt("%s: the offsets near partition %d are out of order", s.output.index.Path(), s.partition)
+	return fault.Corrupt("%s: the offsets near partition %d are out of order", s.output.index.path, s.partition)
 }
 
 // Each calls f on every segment that is not empty, and so verifies the whole index.
 func (o *Output) Each(f func(Segment) error) error {
 	scan, err := o.Scan(0, o.Partitions)
-	for err == nil {
-		var segment Segment
-		if segment, err = scan.Next(); fault.IsEnd(err) {
-			return nil
-		} else if err == nil {
-			err = f(segment)
+	if err != nil {
+		return err
+	}
+	for {
+		segment, err := scan.Next()
+		if err != nil {
+			return record.Ended(err)
+		}
+		if err := f(segment); err != nil {
+			return err
 		}
 	}
-	return err
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -14,83 +15,88 @@ import (
 	"github.com/sortshuffle/sortshuffle/internal/vfs"
 )
 
-// A Store is the committed outputs under some directories. It is safe for concurrent use.
+// A Store reads the committed outputs under some directories, and changes nothing. It is safe for concurrent use.
 type Store struct {
-	disk     *disk.Disk
-	dirs     []string
-	shared   bool
-	readOnly bool
-	locate   func(id ID, suffix string) string // nil unless the files lie out of place
+	config Config
+	own    *disk.Disk // the config's Files, if they are the store's to close
 
-	closing sync.Once
-	closed  chan struct{}
-
-	turn      chan struct{}           // the commit lock, within this process; it guards these two:
-	made      map[string]bool         // subdirectories that existed when they were last used
-	published map[int]map[string]bool // this store's paths, by shuffle
-
-	mu       sync.RWMutex
-	cache    map[Ref]*Output
-	cached   int64
-	capacity int64
+	mu     sync.RWMutex
+	cache  map[Ref]*Output
+	cached int64
 }
 
-// Open returns a store for reading the outputs under dirs: all of a job's directories or of Spark's
-// local ones, in any order. It refuses to change anything there, and must be closed.
+// Config sets up a Store that Open and OpenAt cannot make.
+type Config struct {
+	// Dirs are all of a writer's directories, in any order.
+	Dirs []string
+	// Locate, if set, returns the path of each file, which is otherwise looked for under Dirs.
+	Locate func(id ID, suffix string) string
+	// Files are the operating system's by default.
+	Files Files
+	// CacheBytes bounds the indexes that stay in memory. The default is 16 MiB.
+	CacheBytes int64
+}
+
+// Files are what a Store reads. They are safe for concurrent use.
+type Files interface {
+	// Open returns the file that has a name now, which is never closed. If it is pinned and
+	// another file takes its name, reads give the old bytes or fs.ErrNotExist.
+	Open(path string, pinned bool) (io.ReaderAt, fs.FileInfo, error)
+	Stat(path string) (fs.FileInfo, error)
+	ReadDir(path string) ([]fs.DirEntry, error)
+}
+
+// Open returns a store of the outputs under dirs: all of a job's directories or of Spark's local ones, in any order.
+// It must be closed.
 func Open(dirs ...string) (*Store, error) {
-	s, err := NewReadOnlyStore(disk.New(vfs.OS(), 0), dirs, toolCache)
+	dirs, err := disk.Existing(vfs.OS(), dirs)
 	if err != nil {
 		return nil, fmt.Errorf("index: %w", err)
 	}
-	return s, nil
+	return New(Config{Dirs: dirs}), nil
 }
 
 // OpenAt is Open for files that lie anywhere, at the paths that locate returns. Such a store lists nothing.
-func OpenAt(locate func(id ID, suffix string) string) *Store {
-	s := NewStore(disk.New(vfs.OS(), 0), nil, true, toolCache)
-	s.readOnly, s.locate = true, locate
+func OpenAt(locate func(id ID, suffix string) string) *Store { return New(Config{Locate: locate}) }
+
+// New returns a store, which must be closed.
+func New(c Config) *Store {
+	s := &Store{config: c, cache: map[Ref]*Output{}}
+	s.config.CacheBytes = cmp.Or(c.CacheBytes, 16<<20)
+	if c.Files == nil {
+		s.own = disk.New(vfs.OS(), 0)
+		s.config.Files = s.own
+	}
 	return s
 }
 
-const toolCache = 16 << 20
-
-// NewStore returns a manager's store, which caches indexes in up to cacheBytes.
-// Other processes may use a shared one, and its commits are durable.
-func NewStore(d *disk.Disk, dirs []string, shared bool, cacheBytes int64) *Store {
-	return &Store{
-		disk: d, dirs: dirs, shared: shared, capacity: cacheBytes,
-		closed:    make(chan struct{}),
-		turn:      make(chan struct{}, 1),
-		made:      map[string]bool{},
-		published: map[int]map[string]bool{},
-		cache:     map[Ref]*Output{},
-	}
-}
-
-// NewReadOnlyStore is Open for a manager.
-func NewReadOnlyStore(d *disk.Disk, dirs []string, cacheBytes int64) (*Store, error) {
-	dirs, err := d.Existing(dirs)
-	if err != nil {
-		return nil, err
-	}
-	s := NewStore(d, dirs, true, cacheBytes)
-	s.readOnly = true
-	return s, nil
-}
-
-// Close ends all waits for the commit lock, waits for a commit that is under way,
-// and closes the store's files. Later calls fail. It returns nil.
+// Close frees the store's memory, and closes its files unless they came in a Config. It returns nil.
 func (s *Store) Close() error {
-	s.closing.Do(func() {
-		close(s.closed)
-		s.turn <- struct{}{} // for good
-		if s.shared && !s.readOnly {
-			s.removeEmpty()
-		}
-		s.disk.Close()
-		s.evict(func(Ref) bool { return true })
-	})
+	if s.own != nil {
+		s.own.Close()
+	}
+	s.Forget(func(Ref) bool { return true })
 	return nil
+}
+
+// Path returns where one of an output's files lies.
+func (s *Store) Path(id ID, suffix string) string {
+	if s.config.Locate != nil {
+		return s.config.Locate(id, suffix)
+	}
+	dirs := s.config.Dirs
+	if len(dirs) == 0 {
+		return id.Name(suffix)
+	}
+	first, within := id.Place(suffix, len(dirs))
+	// The writer may have had the directories in another order, which changes no file's subdirectory.
+	for i := 0; i < len(dirs) && len(dirs) > 1; i++ {
+		path := filepath.Join(dirs[(first+i)%len(dirs)], within)
+		if _, err := s.config.Files.Stat(path); !errors.Is(err, fs.ErrNotExist) { // opening it reports any other error
+			return path
+		}
+	}
+	return filepath.Join(dirs[first], within)
 }
 
 // Output opens one attempt's output. It fails as Stat does, and with shuffle.ErrMissing if another attempt's is there.
@@ -116,7 +122,7 @@ func (s *Store) Output(ref Ref) (*Output, error) {
 	s.drop(ref)
 	s.cached += o.weight()
 	for other := range s.cache { // at random: reducers visit outputs in a cycle, the worst case for LRU
-		if s.cached <= s.capacity {
+		if s.cached <= s.config.CacheBytes {
 			break
 		}
 		s.drop(other)
@@ -127,9 +133,9 @@ func (s *Store) Output(ref Ref) (*Output, error) {
 
 // checkStands fails unless a plain output's index is still the one in place.
 func (s *Store) checkStands(o *Output) error {
-	stat, err := s.disk.FS.Stat(o.index.Path())
-	if err == nil && plainAttempt(o.ID, stat) != o.Attempt {
-		return fmt.Errorf("%w: %s was replaced while it was read", fault.ErrMissing, o.index.Path())
+	stat, err := s.config.Files.Stat(o.index.path)
+	if err == nil && PlainRef(o.ID, stat.ModTime()) != o.Ref {
+		return fmt.Errorf("%w: %s was replaced while it was read", fault.ErrMissing, o.index.path)
 	}
 	return missing(err)
 }
@@ -162,7 +168,8 @@ func (s *Store) drop(ref Ref) {
 	}
 }
 
-func (s *Store) evict(stale func(Ref) bool) {
+// Forget drops the indexes of some outputs from memory, so that the next call of Output looks at their files again.
+func (s *Store) Forget(stale func(Ref) bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for ref := range s.cache {
@@ -174,7 +181,7 @@ func (s *Store) evict(stale func(Ref) bool) {
 
 // List returns the outputs that have an index, in order, without opening any.
 func (s *Store) List() (ids []ID, err error) {
-	err = s.walk(func(_ string, id ID, suffix string) {
+	err = s.Walk(func(_ string, id ID, suffix string) {
 		if suffix == IndexSuffix {
 			ids = append(ids, id)
 		}
@@ -183,12 +190,12 @@ func (s *Store) List() (ids []ID, err error) {
 	return slices.Compact(ids), err
 }
 
-// walk visits every file of every output.
-func (s *Store) walk(visit func(path string, id ID, suffix string)) error {
-	for _, dir := range s.dirs {
+// Walk visits every file of every output.
+func (s *Store) Walk(visit func(path string, id ID, suffix string)) error {
+	for _, dir := range s.config.Dirs {
 		for subdir := range subdirs {
-			parent := subdirPath(dir, subdir)
-			entries, err := s.disk.FS.ReadDir(parent)
+			parent := filepath.Join(dir, subdirName(subdir))
+			entries, err := s.config.Files.ReadDir(parent)
 			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
@@ -200,4 +207,9 @@ func (s *Store) walk(visit func(path string, id ID, suffix string)) error {
 		}
 	}
 	return nil
+}
+
+// Unsound reports whether an error says that an output is missing or damaged, so that it should be made again.
+func Unsound(err error) bool {
+	return errors.Is(err, fault.ErrMissing) || errors.Is(err, fault.ErrCorrupt)
 }

@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"github.com/sortshuffle/sortshuffle/index"
+	"github.com/sortshuffle/sortshuffle/index/commit"
 	"github.com/sortshuffle/sortshuffle/internal/block"
+	"github.com/sortshuffle/sortshuffle/internal/disk"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/internal/task"
 	"github.com/sortshuffle/sortshuffle/spill"
@@ -48,9 +50,9 @@ func (t *mapTask) publish(run *spill.Run) (MapStatus, error) {
 	}
 	totals := t.buffer.totals(run)
 	totals.Bytes, totals.Digest = run.Size(), block.Blind(s.manager.config.EncryptionKey, totals.Digest)
-	draft := index.Draft{
+	draft := commit.Draft{
 		Info: index.Info{Ref: index.Ref{ID: t.id, Attempt: series.Attempt}, Schema: s.schema, Totals: totals, Version: index.Version},
-		Data: run.Data, Segments: run.Each, Files: t.task.Files, Memory: &t.task.Memory.Work,
+		Data: run.Data, Lengths: run.Each, Files: t.task.Files,
 	}
 	if s.foreign != nil {
 		draft.Plain, draft.Checksum = true, s.foreign.Checksum
@@ -100,7 +102,7 @@ func (t *mapTask) yieldTo(earlier *index.Output, own MapStatus) (MapStatus, erro
 func (t *mapTask) recount(o *index.Output) (index.Totals, error) {
 	format, mem := t.shuffle.format, t.task.Memory
 	counter, copied := framer{layout: format.Layout}, record.NewBuilder(&mem.Work)
-	data := o.Data.Scan(0, o.Bytes, nil)
+	data := disk.Scan(o.Data, 0, o.Bytes, nil)
 	records := block.NewSegmentReader(format, mem, func(err error) error {
 		return fmt.Errorf("comparing its records with this attempt's: %w", err)
 	})

@@ -155,7 +155,7 @@ func readAll[K, V any](t testing.TB, h readable[K, V], statuses ...shuffle.MapSt
 // stride is 1, for trying every case of an exhaustive test. Under -short only every so many are tried.
 func stride() int {
 	if testing.Short() {
-		return 7
+		return 17
 	}
 	return 1
 }

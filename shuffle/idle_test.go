@@ -33,7 +33,7 @@ func probingHelpers(probe func()) codec.Compression {
 	}}
 }
 
-// halfNoise returns 6 MB of records. Stretches that compress to half take turns with some that do not shrink.
+// halfNoise returns 6 MB of records. Runs that compress to half take turns with some that do not shrink.
 func halfNoise() []pair {
 	records := noise(1, 6000, 6000, 1000)
 	for i, r := range records {

@@ -46,7 +46,7 @@ func (l *localSegments) open() error {
 		return fault.Corrupt("its index has %d partitions, not %d", o.Partitions, l.request.Partitions)
 	}
 	l.scan, err = o.Scan(l.request.From, l.request.To)
-	l.data = o.Data.Scan(l.scan.Start, l.scan.End, l.buffer)
+	l.data = disk.Scan(o.Data, l.scan.Start, l.scan.End, l.buffer)
 	return err
 }
 

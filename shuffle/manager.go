@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/sortshuffle/sortshuffle/index"
+	"github.com/sortshuffle/sortshuffle/index/commit"
 	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/disk"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
@@ -21,7 +22,7 @@ type Manager struct {
 	budget     *memory.Budget
 	disk       *disk.Disk
 	area       *disk.Area
-	store      *index.Store
+	store      *commit.Store
 	closing    sync.Once
 
 	mu       sync.Mutex
@@ -71,12 +72,12 @@ func newManager(c Config) (_ *Manager, err error) {
 	if err != nil {
 		return nil, errors.Join(err, m.area.Close())
 	}
-	m.store = index.NewStore(m.disk, dirs, c.Job != "", m.cacheBytes)
+	m.store = commit.NewStore(m.disk, dirs, c.Job != "", m.cacheBytes)
 	return m, nil
 }
 
 // Store returns the manager's committed outputs, for serving or copying them. The manager closes it.
-func (m *Manager) Store() *index.Store { return m.store }
+func (m *Manager) Store() *index.Store { return m.store.Store }
 
 // Close fails all open tasks, and removes all files except a Job's committed output. Closing again does nothing.
 func (m *Manager) Close() error {
@@ -89,7 +90,7 @@ func (m *Manager) Close() error {
 		for _, s := range shuffles {
 			s.stop(errManagerClosed)
 		}
-		_ = m.store.Close()
+		m.store.Close()
 		m.budget.Drain()
 		if err = m.area.Close(); err != nil {
 			err = fmt.Errorf("shuffle: %w", err)
@@ -176,14 +177,17 @@ func (m *Manager) count(kind EventKind, reduce bool, e Metrics) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	c := &m.counters
-	c.Spills, c.SpilledDiskBytes = c.Spills+int64(e.Spills), c.SpilledDiskBytes+e.SpilledDiskBytes
+	c.Spills += int64(e.Spills)
+	c.SpilledDiskBytes += e.SpilledDiskBytes
 	if reduce {
-		c.RecordsRead, c.BytesRead = c.RecordsRead+e.Records, c.BytesRead+e.BytesRead
+		c.RecordsRead += e.Records
+		c.BytesRead += e.BytesRead
 	}
 	switch kind {
 	case EventCommit:
 		c.Commits++
-		c.RecordsWritten, c.BytesWritten = c.RecordsWritten+e.Records, c.BytesWritten+e.BytesWritten
+		c.RecordsWritten += e.Records
+		c.BytesWritten += e.BytesWritten
 	case EventRead:
 		c.Reads++
 	case EventFailure:

@@ -118,9 +118,9 @@ func TestFaultAtEveryStepOfAManagersLifeIsReportedAndSweptUp(t *testing.T) {
 					err := x.run(disk, func(ctx context.Context) error {
 						return liveAndClose(ctx, disk, config, func() { lived = !x.struck })
 					})
-					// Sweeping, tidying an empty job, and syncing what lies above the manager's directories, may well be denied.
-					tidying := lived && strings.HasSuffix(x.op.Path, "commit.lock")
-					if !tidying && x.op.Kind != faultfs.ReadDir && (x.op.Kind != faultfs.SyncDir || len(x.op.Path) > len(rigRoot)) {
+					// Sweeping, removing an empty job, and syncing what lies above the manager's directories, may well be denied.
+					removingJob := lived && strings.HasSuffix(x.op.Path, "commit.lock")
+					if !removingJob && x.op.Kind != faultfs.ReadDir && (x.op.Kind != faultfs.SyncDir || len(x.op.Path) > len(rigRoot)) {
 						x.requireReported(t, err)
 					}
 					require.Zero(t, disk.OpenFiles())

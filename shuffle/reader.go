@@ -70,7 +70,7 @@ func (h *reduceSide[K, V]) open(ctx context.Context, statuses []MapStatus, from,
 	} else {
 		r.value = newSlabDecoder(h.value.Stream())
 	}
-	if err := r.reduceTask.open(ctx, h.s, statuses, from, to); err != nil {
+	if err := r.open(ctx, h.s, statuses, from, to); err != nil {
 		return nil, annotate(h.s.id, err)
 	}
 	return r, nil

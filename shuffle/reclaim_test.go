@@ -135,7 +135,11 @@ func TestLentRecordOutlastsTheSpillOfItsReader(t *testing.T) {
 
 func TestFaultAtEveryStepOfASpillForAnotherTaskReachesOnlyTheOwner(t *testing.T) {
 	forEachWriterRecipe(t, func(t *testing.T, recipe writerRecipe) {
-		for _, f := range faults[:len(faults)-1] { // closing the manager would end both tasks
+		tried := faults[:len(faults)-1] // closing the manager would end both tasks
+		if testing.Short() {
+			tried = tried[:1]
+		}
+		for _, f := range tried {
 			f.sampled = f.inCallback
 			t.Run(f.name, func(t *testing.T) {
 				t.Parallel()

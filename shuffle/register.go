@@ -10,6 +10,7 @@ import (
 
 	"github.com/sortshuffle/sortshuffle/codec"
 	"github.com/sortshuffle/sortshuffle/index"
+	"github.com/sortshuffle/sortshuffle/index/commit"
 	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/task"
 )
@@ -88,7 +89,7 @@ func (s *shuffle) attach(readFrom []string) error {
 	m := s.manager
 	if len(readFrom) > 0 {
 		var err error
-		if s.store, err = index.NewReadOnlyStore(m.disk, readFrom, m.cacheBytes); err != nil {
+		if s.store, err = commit.ReadOnly(m.disk, readFrom, m.cacheBytes); err != nil {
 			return fmt.Errorf("Dependency.ReadFrom: %w", err)
 		}
 	}

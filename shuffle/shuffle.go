@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sortshuffle/sortshuffle/index"
+	"github.com/sortshuffle/sortshuffle/index/commit"
 	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/task"
 )
@@ -16,7 +17,7 @@ import (
 // A shuffle is the part of a handle that does not depend on its types.
 type shuffle struct {
 	manager          *Manager
-	store            *index.Store
+	store            *commit.Store
 	id, maps         int
 	schema           index.Schema
 	fingerprints     [2]string // in format version 1, and since

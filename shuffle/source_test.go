@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"os"
 	"testing"
 	"testing/iotest"
 
@@ -46,7 +47,8 @@ func (s *storeSource) Fetch(_ context.Context, request shuffle.Request) (shuffle
 			}
 			segments = append(segments, next)
 			stored = append(stored, make([]byte, segment.Length)...)
-			return output.Data.ReadFull(stored[len(stored)-int(segment.Length):], segment.Offset)
+			_, err := output.Data.ReadAt(stored[len(stored)-int(segment.Length):], segment.Offset)
+			return err
 		})
 		if err != nil {
 			return nil, err
@@ -117,7 +119,7 @@ func TestSourceIsClosedWhenTheReadStopsEarly(t *testing.T) {
 
 func TestSourcesErrorNamesTheOutputAndItsLocation(t *testing.T) {
 	h, source, statuses := twoPlaces(t, false)
-	require.NoError(t, source.store.Discard(t.Context(), statuses[2].Ref()))
+	require.NoError(t, os.Remove(source.store.Path(statuses[2].Ref().ID, index.IndexSuffix)))
 	_, err := tryRead(t.Context(), h, statuses, 0, 3)
 	assert.ErrorIs(t, err, shuffle.ErrMissing)
 	assert.ErrorContains(t, err, `output of map 2 at "there"`)

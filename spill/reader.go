@@ -49,7 +49,7 @@ func (r *Run) Open() (*Reader, error) {
 	if r.tableFile == nil {
 		reader.table = bytes.NewReader(r.table)
 	} else {
-		table := r.tableFile.Scan(0, r.tableFile.Size(), reader.buffer.Bytes[:tableAhead])
+		table := disk.Scan(r.tableFile, 0, r.tableFile.Size(), reader.buffer.Bytes[:tableAhead])
 		reader.table = &table
 	}
 	return reader, reader.Advance()
@@ -72,7 +72,7 @@ func (r *Run) Each(f func(partition int, length int64) error) error {
 
 func (r *Reader) scanPiece() {
 	r.file, r.end = r.run.piece(r.piece), 0
-	r.data = r.file.Scan(0, r.file.Size(), r.buffer.Bytes[tableAhead:])
+	r.data = disk.Scan(r.file, 0, r.file.Size(), r.buffer.Bytes[tableAhead:])
 }
 
 // Advance moves to the next segment. It removes each piece that it leaves, so a run in pieces can be read only once.

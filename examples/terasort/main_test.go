@@ -42,7 +42,7 @@ func TestValidationCatchesEachKindOfWrongAnswer(t *testing.T) {
 		for _, key := range []string{"a", "b", "c"} {
 			written.add([]byte(key), nil)
 		}
-		read := make([]stretch, len(partitions))
+		read := make([]sortedRun, len(partitions))
 		for i, keys := range partitions {
 			for key := range strings.FieldsSeq(keys) {
 				if err := read[i].extend([]byte(key), nil); err != nil {

@@ -22,13 +22,13 @@ func (t *tally) merge(other tally) {
 	t.checksum += other.checksum
 }
 
-// A stretch sums up records that came in order.
-type stretch struct {
+// A sortedRun sums up records that came in order.
+type sortedRun struct {
 	tally
 	first, last []byte
 }
 
-func (s *stretch) extend(key, value []byte) error {
+func (s *sortedRun) extend(key, value []byte) error {
 	if s.records == 0 {
 		s.first = bytes.Clone(key)
 	}
@@ -37,7 +37,7 @@ func (s *stretch) extend(key, value []byte) error {
 }
 
 // advance moves past the keys from first to last, which must not come before any so far.
-func (s *stretch) advance(first, last []byte) error {
+func (s *sortedRun) advance(first, last []byte) error {
 	if bytes.Compare(first, s.last) < 0 {
 		return fmt.Errorf("key %x came after key %x", first, s.last)
 	}
@@ -46,12 +46,12 @@ func (s *stretch) advance(first, last []byte) error {
 }
 
 // validate checks that the partitions follow one another, and hold just what was written.
-func validate(written []tally, partitions []stretch) error {
+func validate(written []tally, partitions []sortedRun) error {
 	var want tally
 	for _, t := range written {
 		want.merge(t)
 	}
-	var got stretch
+	var got sortedRun
 	for i, p := range partitions {
 		if p.records == 0 {
 			continue

@@ -23,7 +23,7 @@ const (
 //go:embed sample.txt
 var sample string
 
-// A split is a stretch of a file that cuts no word. The one with no path is the sample.
+// A split is a part of a file that cuts no word. The one with no path is the sample.
 type split struct {
 	path       string
 	start, end int64

@@ -9,8 +9,6 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/rand"
-	"encoding/hex"
-	"fmt"
 	"io"
 
 	"github.com/sortshuffle/sortshuffle/internal/fault"
@@ -66,26 +64,12 @@ type Segment struct {
 }
 
 // An Attempt is the random name of one run of one task.
-type Attempt [16]byte
+type Attempt = [16]byte
 
 // NewAttempt returns a name that no other attempt has.
 func NewAttempt() (a Attempt) {
 	_, _ = rand.Read(a[:]) // never fails
 	return a
-}
-
-func (a Attempt) String() string { return hex.EncodeToString(a[:]) }
-
-// MarshalText returns 32 hexadecimal digits.
-func (a Attempt) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, a[:]), nil }
-
-// UnmarshalText reads what MarshalText wrote.
-func (a *Attempt) UnmarshalText(text []byte) error {
-	if len(text) != 2*len(a) {
-		return fmt.Errorf("an attempt has %d hexadecimal digits, not %d", 2*len(a), len(text))
-	}
-	_, err := hex.Decode(a[:], text)
-	return err
 }
 
 // Encrypt starts a segment under f.Cipher. It returns the bytes to store first, and the stream for the rest.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/sortshuffle/sortshuffle/internal/vfs"
 )
 
 // Dirs checks configured directories and makes them absolute, so that they outlast a change of directory.
@@ -26,12 +28,12 @@ func Dirs(configured []string) ([]string, error) {
 }
 
 // Existing is Dirs for directories that must be there, and readable.
-func (d *Disk) Existing(dirs []string) ([]string, error) {
+func Existing(fileSystem vfs.FS, dirs []string) ([]string, error) {
 	if len(dirs) == 0 {
 		return nil, errors.New("no directory is given")
 	}
 	for _, dir := range dirs {
-		if _, err := d.FS.ReadDir(dir); err != nil {
+		if _, err := fileSystem.ReadDir(dir); err != nil {
 			return nil, err
 		}
 	}

@@ -52,8 +52,23 @@ func (d *Disk) Usage() (bytes int64, open int) {
 	return d.used, len(d.descriptors)
 }
 
-// File names an existing file for reading. It opens on use, and needs no closing.
-func (d *Disk) File(path string) *File { return &File{disk: d, path: path} }
+// Open returns the file that has a name now. It is opened again when need be, and needs no closing. If it is
+// pinned and another file takes its name, reads give the old bytes or fs.ErrNotExist, and never the new ones.
+func (d *Disk) Open(path string, pinned bool) (io.ReaderAt, fs.FileInfo, error) {
+	d.Forget(path)
+	f := &File{disk: d, path: path}
+	info, err := f.Stat()
+	if pinned {
+		f.version = info
+	}
+	return f, info, err
+}
+
+// Stat describes a file without opening it.
+func (d *Disk) Stat(path string) (fs.FileInfo, error) { return d.FS.Stat(path) }
+
+// ReadDir lists a directory.
+func (d *Disk) ReadDir(path string) ([]fs.DirEntry, error) { return d.FS.ReadDir(path) }
 
 // Forget closes a path's descriptor, so that the next read sees the file that has that name by then.
 func (d *Disk) Forget(path string) {

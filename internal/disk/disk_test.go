@@ -59,7 +59,8 @@ func TestAnyNumberOfFilesShareFewDescriptors(t *testing.T) {
 			}
 			for i, f := range files[task] {
 				got := make([]byte, f.Size())
-				assert.NoError(t, f.ReadFull(got, 0))
+				_, err := f.ReadAt(got, 0)
+				assert.NoError(t, err)
 				assert.Equal(t, name(i)+name(i), string(got))
 			}
 		})
@@ -104,7 +105,7 @@ func TestScannerReadsItsRangeWithAnyBuffer(t *testing.T) {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(content)
 	f := create(t, area.NewScope(), string(content))
 	for _, size := range []int{0, 1, 100, 5000} {
-		scanner := f.Scan(10, 2900, make([]byte, size))
+		scanner := disk.Scan(f, 10, 2900, make([]byte, size))
 		for _, offset := range []int64{10, 15, 20, 700} {
 			var got [5]byte
 			scanner.SkipTo(offset)
@@ -114,7 +115,7 @@ func TestScannerReadsItsRangeWithAnyBuffer(t *testing.T) {
 		}
 		assert.NoError(t, iotest.TestReader(&scanner, content[705:2900]))
 
-		scanner = f.Scan(0, 3001, make([]byte, size))
+		scanner = disk.Scan(f, 0, 3001, make([]byte, size))
 		_, err := io.ReadAll(&scanner)
 		assert.ErrorIs(t, err, fault.ErrCorrupt, "a file that ends early")
 	}

@@ -42,26 +42,19 @@ func (f *File) Stat() (info fs.FileInfo, err error) {
 	return info, err
 }
 
-// Expect ties an existing file to the state that Stat described. If another file
-// takes its path, later calls give the old bytes or fs.ErrNotExist, and never the new ones.
-func (f *File) Expect(version fs.FileInfo) { f.version = version }
-
-// ReadFull fills p from an offset. Callers know what a file must hold, so one that ends early is corrupt.
-func (f *File) ReadFull(p []byte, offset int64) error {
-	return f.use(func(file vfs.File) error {
-		n, err := file.ReadAt(p, offset)
+// ReadAt implements io.ReaderAt. Callers know what a file must hold, so one that ends early is corrupt.
+func (f *File) ReadAt(p []byte, offset int64) (n int, err error) {
+	err = f.use(func(file vfs.File) (err error) {
+		n, err = file.ReadAt(p, offset)
 		switch {
 		case n == len(p):
 			return nil
 		case errors.Is(err, io.EOF):
-			return f.endsBefore(offset + int64(len(p)))
+			return fault.Corrupt("%s ends before byte %d", f.path, offset+int64(len(p)))
 		}
 		return err
 	})
-}
-
-func (f *File) endsBefore(offset int64) error {
-	return fault.Corrupt("%s ends before byte %d", f.path, offset)
+	return n, err
 }
 
 // Append writes p at the end of the file.

@@ -1,17 +1,21 @@
 package disk
 
-import "io"
+import (
+	"context"
+	"hash"
+	"io"
+)
 
 // A Scanner reads a range of a file in order. Short reads share one system call, and long ones are not copied twice.
 type Scanner struct {
-	file        *File
+	file        io.ReaderAt
 	offset, end int64 // of what is neither read nor buffered
 	buffer      []byte
 	buffered    []byte
 }
 
 // Scan returns a scanner over the bytes from offset to end. With no buffer it does not read ahead.
-func (f *File) Scan(offset, end int64, buffer []byte) Scanner {
+func Scan(f io.ReaderAt, offset, end int64, buffer []byte) Scanner {
 	return Scanner{file: f, offset: offset, end: end, buffer: buffer}
 }
 
@@ -51,6 +55,20 @@ func (s *Scanner) ReadByte() (byte, error) {
 	return b, nil
 }
 
+// Sum returns the checksum of the next n bytes. It needs a buffer.
+func (s *Scanner) Sum(sum hash.Hash32, n int64) (uint32, error) {
+	sum.Reset()
+	for n > 0 {
+		if err := s.fill(); err != nil {
+			return 0, err
+		}
+		taken := min(n, int64(len(s.buffered)))
+		sum.Write(s.buffered[:taken])
+		s.buffered, n = s.buffered[taken:], n-taken
+	}
+	return sum.Sum32(), nil
+}
+
 func (s *Scanner) fill() (err error) {
 	if len(s.buffered) == 0 {
 		s.buffered, err = s.read(s.buffer)
@@ -63,9 +81,24 @@ func (s *Scanner) read(p []byte) ([]byte, error) {
 		return nil, io.EOF
 	}
 	p = p[:min(int64(len(p)), s.end-s.offset)]
-	if err := s.file.ReadFull(p, s.offset); err != nil {
+	if _, err := s.file.ReadAt(p, s.offset); err != nil {
 		return nil, err
 	}
 	s.offset += int64(len(p))
 	return p, nil
+}
+
+// Until returns a file whose reads fail once a context has ended.
+func Until(ctx context.Context, file io.ReaderAt) io.ReaderAt { return &cancellable{ctx, file} }
+
+type cancellable struct {
+	ctx  context.Context
+	file io.ReaderAt
+}
+
+func (c *cancellable) ReadAt(p []byte, offset int64) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return c.file.ReadAt(p, offset)
 }

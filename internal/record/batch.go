@@ -1,10 +1,9 @@
 package record
 
+// A batch is small enough to stay in the nearest cache, and large enough that a loop over its records overlaps their cache misses.
 const (
-	// BatchSize is the most records in a batch, and BatchBytes about the most bytes that a Builder gives one.
-	// So a batch stays in the nearest cache, and a loop over its records overlaps their cache misses.
-	BatchSize  = 128
-	BatchBytes = 8 << 10
+	BatchSize  = 128     // the most records
+	BatchBytes = 8 << 10 // about the most bytes that a Builder gives one
 )
 
 // A Batch is a few whole records.
@@ -69,7 +68,7 @@ func (s *Scanner) Next() (*Span, error) {
 	return s.Take(), nil
 }
 
-// Empty, Fill and Take are the steps of Next, for loops that cannot afford a call.
+// Empty reports whether the batch is used up. It, Fill and Take are the steps of Next, for loops that cannot afford a call.
 func (s *Scanner) Empty() bool { return s.taken == len(s.Spans) }
 
 // Fill moves to the next batch.

@@ -32,8 +32,11 @@ func (b *Batch) Digest() (digest uint64, size int) {
 	return digest, size
 }
 
-// Odd1 and Odd2 are multipliers that spread bits well.
-const Odd1, Odd2 = 0x9e3779b97f4a7c15, 0xd6e8feb86659fd93
+// Multipliers that spread bits well.
+const (
+	Odd1 = 0x9e3779b97f4a7c15
+	Odd2 = 0xd6e8feb86659fd93
+)
 
 // Mix hashes two words.
 func Mix(a, b uint64) uint64 { return FoldedProduct(FoldedProduct(a^Odd2, Odd1)^b, Odd2) }

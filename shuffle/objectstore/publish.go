@@ -106,8 +106,7 @@ func writeObject(w io.Writer, o *index.Output) error {
 	if err := writeTable(out, o); err != nil {
 		return err
 	}
-	data := o.Data.Scan(0, o.Bytes, nil)
-	if _, err := out.ReadFrom(&data); err != nil {
+	if _, err := out.ReadFrom(io.NewSectionReader(o.Data, 0, o.Bytes)); err != nil {
 		return err
 	}
 	return out.Flush()
@@ -126,10 +125,11 @@ func writeTable(out *bufio.Writer, o *index.Output) error {
 		}
 		return err
 	}
-	data, sum, buffer := o.Data.Scan(0, o.Bytes, nil), crc32.New(castagnoli), make([]byte, 32<<10)
+	data, sum, buffer := io.NewSectionReader(o.Data, 0, o.Bytes), crc32.New(castagnoli), make([]byte, 32<<10)
 	err := o.Each(func(segment index.Segment) error {
-		if sum.Reset(); o.Plain {
-			if _, err := io.CopyBuffer(sum, io.LimitReader(&data, segment.Length), buffer); err != nil {
+		sum.Reset()
+		if o.Plain {
+			if _, err := io.CopyBuffer(sum, io.LimitReader(data, segment.Length), buffer); err != nil {
 				return err
 			}
 		}

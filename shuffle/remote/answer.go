@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sortshuffle/sortshuffle/index"
+	"github.com/sortshuffle/sortshuffle/internal/disk"
 	"github.com/sortshuffle/sortshuffle/shuffle"
 )
 
@@ -31,17 +32,17 @@ func (a *answer) measure(ctx context.Context) (total int64) {
 		p, err := a.open(i)
 		if err == nil {
 			err = p.each(func(segment index.Segment) error {
-				frames := (segment.Length + maxBody - 1) / maxBody
+				messages := (segment.Length + maxBody - 1) / maxBody
 				if p.isBulk(segment) {
-					frames = 1
+					messages = 1
 				}
-				size += frames*headerSize + segment.Length
+				size += messages*headerSize + segment.Length
 				return ctx.Err()
 			})
 		}
 		if err != nil {
 			a.failure = a.store.Explain(ref, err)
-			return total + int64(headerSize+len(a.message()))
+			return total + int64(headerSize+len(a.failureText()))
 		}
 		a.sound, total = i+1, total+size
 	}
@@ -99,17 +100,17 @@ func (a *answer) send(out *sender) error {
 	if a.failure == nil {
 		return nil
 	}
-	f := frame{kind: kindFailed, length: int64(len(a.message()))}
+	f := message{kind: kindFailed, length: int64(len(a.failureText()))}
 	switch {
 	case errors.Is(a.failure, shuffle.ErrMissing), errors.Is(a.failure, shuffle.ErrClosed):
 		f.kind = kindMissing
 	case errors.Is(a.failure, shuffle.ErrCorrupt):
 		f.kind = kindCorrupt
 	}
-	return out.frame(f, strings.NewReader(a.message()))
+	return out.message(f, strings.NewReader(a.failureText()))
 }
 
-func (a *answer) message() string {
+func (a *answer) failureText() string {
 	text := a.failure.Error()
 	return text[:min(len(text), maxBody)]
 }
@@ -122,7 +123,7 @@ func (a *answer) sendOutput(out *sender, i int) error {
 	if a.ahead == nil && a.To-a.From > 1 {
 		a.ahead = make([]byte, maxBody)
 	}
-	data := p.Data.Scan(p.scan.Start, p.scan.End, a.ahead)
+	data := disk.Scan(p.Data, p.scan.Start, p.scan.End, a.ahead)
 	var file *os.File // a descriptor of our own, since sendfile moves its offset
 	defer func() { _ = file.Close() }()
 	err = p.each(func(segment index.Segment) (err error) {
@@ -131,7 +132,7 @@ func (a *answer) sendOutput(out *sender, i int) error {
 			return out.checked(segment, &data)
 		}
 		if file == nil {
-			if file, err = os.Open(p.Data.Path()); err != nil {
+			if file, err = os.Open(p.DataPath); err != nil {
 				return err
 			}
 		}
@@ -140,5 +141,5 @@ func (a *answer) sendOutput(out *sender, i int) error {
 	if err != nil {
 		return err
 	}
-	return out.frame(frame{kind: kindEnd}, nil)
+	return out.message(message{kind: kindEnd}, nil)
 }

@@ -82,7 +82,7 @@ func (b *batch) await() {
 	}
 }
 
-// hangUp drops the answer. The next frame takes a new request.
+// hangUp drops the answer. The next message takes a new request.
 func (b *batch) hangUp() {
 	if b.call != nil {
 		b.call.close()

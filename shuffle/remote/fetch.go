@@ -9,7 +9,7 @@ import (
 	"github.com/sortshuffle/sortshuffle/shuffle"
 )
 
-// A fetch is the shuffle.Segments of one request. It takes each output's frames from that output's batch,
+// A fetch is the shuffle.Segments of one request. It takes each output's messages from that output's batch,
 // and counts what it has handed on, so that a new request can resume at the very byte.
 type fetch struct {
 	client  *Client
@@ -28,7 +28,7 @@ type fetch struct {
 	failures int      // requests in a row that brought nothing
 	refusal  error    // among those
 	err      error
-	frames   frameBuffer
+	messages messageBuffer
 }
 
 func newFetch(ctx context.Context, c *Client, request shuffle.Request, p plan) *fetch {
@@ -43,7 +43,7 @@ func (f *fetch) Next() (shuffle.Segment, error) {
 	}
 	for f.err == nil && f.output < len(f.batchOf) {
 		f.fetchAhead()
-		if err := f.nextFrame(); err != nil {
+		if err := f.nextMessage(); err != nil {
 			f.retry(err)
 		} else if f.left > 0 {
 			return shuffle.Segment{Output: f.output, Partition: f.at.Partition, Length: f.left}, nil
@@ -64,7 +64,7 @@ func (f *fetch) Read(p []byte) (n int, err error) {
 		case f.bulk:
 			n, err = f.batchOf[f.output].answer.Read(p)
 		default:
-			err = f.nextFrame()
+			err = f.nextMessage()
 		}
 		if err != nil && n == 0 { // after bytes, the error comes again
 			f.retry(err)
@@ -106,15 +106,15 @@ func (f *fetch) fetchAhead() {
 	}
 }
 
-// nextFrame takes in one frame of the current output.
-func (f *fetch) nextFrame() error {
+// nextMessage takes in one message of the current output.
+func (f *fetch) nextMessage() error {
 	b := f.batchOf[f.output]
 	if b.await(); b.answer == nil {
 		if err := b.ask(f, f.at); err != nil {
 			return err
 		}
 	}
-	next, body, err := b.chain.read(b.answer, &f.frames)
+	next, body, err := b.chain.read(b.answer, &f.messages)
 	switch {
 	case err != nil:
 		return err
@@ -130,7 +130,7 @@ func (f *fetch) nextFrame() error {
 	return nil
 }
 
-func (f *fetch) expects(next frame) bool {
+func (f *fetch) expects(next message) bool {
 	switch {
 	case next.kind == kindBulk && f.request.Outputs[f.output].Plain:
 		return false

@@ -23,7 +23,7 @@ func newPlan(request *shuffle.Request, trusted *peers) (p plan, err error) {
 			}
 		}
 	}
-	memory := max(request.Buffer-len(frameBuffer{}), 0)
+	memory := max(request.Buffer-len(messageBuffer{}), 0)
 	p.buffers = max(2*len(endpoints), memory/maxBuffered+1)
 	p.bufferSize = memory / p.buffers
 

@@ -10,20 +10,20 @@ import (
 	"github.com/sortshuffle/sortshuffle/index"
 )
 
-// A client posts a query to queryPath, as JSON. The answer has frames for each of the query's outputs in turn:
-// those of its segments, and then an end. A failure takes the place of an output's frames, and of all later ones.
-// A frame is
+// A client posts a query to queryPath, as JSON. The answer has messages for each of the query's outputs in turn:
+// those of its segments, and then an end. A failure takes the place of an output's messages, and of all later ones.
+// A message is
 //
 //	kind       uint8
 //	partition  uint32
-//	length     uint64  what is left of the segment, or the size of a failure's message
+//	length     uint64  what is left of the segment, or the size of a failure's text
 //	check      uint32  CRC32C of the fields above and of the body, continued from the check before it
-//	body       the first maxBody bytes of length, or all of them in a bulk frame
+//	body       the first maxBody bytes of length, or all of them in a bulk message
 //
-// with big-endian integers. The first check continues from the CRC32C of the query. So no frame can be
+// with big-endian integers. The first check continues from the CRC32C of the query. So no message can be
 // changed, dropped, repeated or moved unseen, nor can the query be changed on its way.
 //
-// The check leaves out a bulk frame's body, which can thus go by sendfile. Only segments whose
+// The check leaves out a bulk message's body, which can thus go by sendfile. Only segments whose
 // blocks have checksums of their own are sent that way.
 const (
 	queryPath = "/v1/segments"
@@ -73,14 +73,14 @@ const (
 	kindFailed
 )
 
-type frame struct {
+type message struct {
 	kind      kind
 	partition int
 	length    int64
 }
 
-// checked returns how many bytes of body the frame's check covers.
-func (f frame) checked() int {
+// checked returns how many bytes of body the message's check covers.
+func (f message) checked() int {
 	if f.kind == kindBulk {
 		return 0
 	}
@@ -97,37 +97,37 @@ type chain uint32
 
 func newChain(query []byte) chain { return chain(crc32.Checksum(query, castagnoli)) }
 
-func (c *chain) extend(frame []byte) uint32 {
-	check := crc32.Update(uint32(*c), castagnoli, frame[:fieldsSize])
-	*c = chain(crc32.Update(check, castagnoli, frame[headerSize:]))
+func (c *chain) extend(message []byte) uint32 {
+	check := crc32.Update(uint32(*c), castagnoli, message[:fieldsSize])
+	*c = chain(crc32.Update(check, castagnoli, message[headerSize:]))
 	return uint32(*c)
 }
 
-// seal writes the header of a frame whose checked body is in place.
-func (c *chain) seal(dst []byte, f frame) {
+// writeHeader writes the header of a message whose checked body is in place.
+func (c *chain) writeHeader(dst []byte, f message) {
 	dst[0] = byte(f.kind)
 	binary.BigEndian.PutUint32(dst[1:], uint32(f.partition))
 	binary.BigEndian.PutUint64(dst[5:], uint64(f.length))
 	binary.BigEndian.PutUint32(dst[fieldsSize:], c.extend(dst))
 }
 
-type frameBuffer [headerSize + maxBody]byte
+type messageBuffer [headerSize + maxBody]byte
 
-// read returns the next frame and its checked body, verified.
-func (c *chain) read(r io.Reader, buffer *frameBuffer) (frame, []byte, error) {
+// read returns the next message and its checked body, verified.
+func (c *chain) read(r io.Reader, buffer *messageBuffer) (message, []byte, error) {
 	if _, err := io.ReadFull(r, buffer[:headerSize]); err != nil {
-		return frame{}, nil, err
+		return message{}, nil, err
 	}
-	f := frame{kind(buffer[0]), int(binary.BigEndian.Uint32(buffer[1:])), int64(binary.BigEndian.Uint64(buffer[5:]))}
+	f := message{kind(buffer[0]), int(binary.BigEndian.Uint32(buffer[1:])), int64(binary.BigEndian.Uint64(buffer[5:]))}
 	if f.kind < kindData || f.kind > kindFailed || f.length < 0 || f.kind <= kindBulk && f.length == 0 {
-		return frame{}, nil, errDamaged
+		return message{}, nil, errDamaged
 	}
 	whole := buffer[:headerSize+f.checked()]
 	if _, err := io.ReadFull(r, whole[headerSize:]); err != nil {
-		return frame{}, nil, err
+		return message{}, nil, err
 	}
 	if c.extend(whole) != binary.BigEndian.Uint32(whole[fieldsSize:]) {
-		return frame{}, nil, errDamaged
+		return message{}, nil, errDamaged
 	}
 	return f, whole[headerSize:], nil
 }

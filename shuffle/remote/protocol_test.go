@@ -12,11 +12,11 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestFramesAreLaidOutAsDocumented(t *testing.T) {
+func TestMessagesAreLaidOutAsDocumented(t *testing.T) {
 	w := httptest.NewRecorder()
 	out := sender{w: w, chain: newChain([]byte("query"))}
-	require.NoError(t, out.frame(frame{kindData, 7, 2}, strings.NewReader("hi")))
-	require.NoError(t, out.frame(frame{kind: kindEnd}, nil))
+	require.NoError(t, out.message(message{kindData, 7, 2}, strings.NewReader("hi")))
+	require.NoError(t, out.message(message{kind: kindEnd}, nil))
 	require.NoError(t, out.flush())
 
 	const data, end = "\x01" + "\x00\x00\x00\x07" + "\x00\x00\x00\x00\x00\x00\x00\x02", "\x03" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00\x00\x00\x00\x00"
@@ -26,8 +26,8 @@ func TestFramesAreLaidOutAsDocumented(t *testing.T) {
 	assert.Equal(t, data+check("query"+data+"hi")+"hi"+end+check("query"+data+"hi"+end), w.Body.String())
 
 	c := newChain([]byte("query"))
-	_, _, err := c.read(bytes.NewReader(w.Body.Bytes()[headerSize+2:]), new(frameBuffer))
-	assert.ErrorIs(t, err, errDamaged, "with the first frame dropped")
+	_, _, err := c.read(bytes.NewReader(w.Body.Bytes()[headerSize+2:]), new(messageBuffer))
+	assert.ErrorIs(t, err, errDamaged, "with the first message dropped")
 }
 
 // Nothing here connects.

@@ -14,11 +14,11 @@ type verdict struct{ error }
 
 // A report is a peer's word on why it cannot give an output.
 type report struct {
-	kind    kind
-	message string
+	kind kind
+	text string
 }
 
-func (r *report) Error() string { return fmt.Sprintf("the peer reports %q", r.message) }
+func (r *report) Error() string { return fmt.Sprintf("the peer reports %q", r.text) }
 
 func (r *report) Is(target error) bool {
 	return r.kind == kindMissing && target == shuffle.ErrMissing || r.kind == kindCorrupt && target == shuffle.ErrCorrupt

@@ -12,16 +12,16 @@ import (
 	"github.com/sortshuffle/sortshuffle/shuffle"
 )
 
-// A sender writes an answer's frames, and gives up on a client that stops taking them.
+// A sender writes an answer's messages, and gives up on a client that stops taking them.
 type sender struct {
 	w       http.ResponseWriter
 	chain   chain
 	timeout time.Duration
-	pending []byte // whole frames, so that small ones share a write
+	pending []byte // whole messages, so that small ones share a write
 }
 
-// frame sends a frame, and reads its checked body, if it has one, from body.
-func (s *sender) frame(f frame, body io.Reader) error {
+// message sends a message, and reads its checked body, if it has one, from body.
+func (s *sender) message(f message, body io.Reader) error {
 	const enough = 64 << 10
 	if len(s.pending) >= enough {
 		if err := s.flush(); err != nil {
@@ -33,15 +33,15 @@ func (s *sender) frame(f frame, body io.Reader) error {
 	if _, err := io.ReadFull(body, grown[start+headerSize:]); err != nil {
 		return err
 	}
-	s.chain.seal(grown[start:], f)
+	s.chain.writeHeader(grown[start:], f)
 	s.pending = grown
 	return nil
 }
 
-// checked sends a segment, which is next in data, in frames whose checks cover it.
+// checked sends a segment, which is next in data, in messages whose checks cover it.
 func (s *sender) checked(segment index.Segment, data io.Reader) error {
 	for left := segment.Length; left > 0; left -= maxBody {
-		if err := s.frame(frame{kindData, segment.Partition, left}, data); err != nil {
+		if err := s.message(message{kindData, segment.Partition, left}, data); err != nil {
 			return err
 		}
 	}
@@ -51,7 +51,7 @@ func (s *sender) checked(segment index.Segment, data io.Reader) error {
 // bulk sends a segment straight from its file.
 func (s *sender) bulk(segment index.Segment, file *os.File) error {
 	const piece = 1 << 20
-	if err := s.frame(frame{kindBulk, segment.Partition, segment.Length}, nil); err != nil {
+	if err := s.message(message{kindBulk, segment.Partition, segment.Length}, nil); err != nil {
 		return err
 	}
 	if err := s.flush(); err != nil {

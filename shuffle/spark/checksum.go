@@ -9,7 +9,6 @@ import (
 	"hash"
 	"hash/adler32"
 	"hash/crc32"
-	"io"
 	"io/fs"
 	"os"
 
@@ -92,42 +91,27 @@ func compareSums(ctx context.Context, output *index.Output, file *os.File, sum h
 	if want := int64(output.Partitions) * int64(len(stored)); stat.Size() != want {
 		return fmt.Errorf("its checksum file has %d bytes, not %d: %w", stat.Size(), want, ErrChecksum)
 	}
-	sums, buffer := bufio.NewReader(file), make([]byte, block.MaxSize)
-	data := cancellable{ctx, output.Data.Scan(0, output.Bytes, make([]byte, block.MaxSize))}
-	var first, mismatches int
+	sums, data := bufio.NewReader(file), disk.Scan(disk.Until(ctx, output.Data), 0, output.Bytes, make([]byte, block.MaxSize))
+	first, mismatches := output.Partitions, 0
 	for partition := range output.Partitions {
 		scan, err := output.Scan(partition, partition+1)
 		if err != nil {
 			return err
 		}
-		sum.Reset()
-		if _, err := io.CopyBuffer(sum, io.LimitReader(&data, scan.End-scan.Start), buffer); err != nil {
+		got, err := data.Sum(sum, scan.End-scan.Start)
+		if err != nil {
 			return err
 		}
 		if err := block.ReadFull(sums, stored[:]); err != nil {
 			return err
 		}
-		if got := binary.BigEndian.Uint64(stored[:]); got != uint64(sum.Sum32()) {
-			if mismatches++; mismatches == 1 {
-				first = partition
-			}
+		if binary.BigEndian.Uint64(stored[:]) != uint64(got) {
+			first = min(first, partition)
+			mismatches++
 		}
 	}
 	if mismatches > 0 {
 		return fmt.Errorf("%d of %d segments do not match the checksum file, from partition %d on: %w", mismatches, output.Partitions, first, ErrChecksum)
 	}
 	return nil
-}
-
-// cancellable reads until its context ends.
-type cancellable struct {
-	ctx  context.Context
-	data disk.Scanner
-}
-
-func (c *cancellable) Read(p []byte) (int, error) {
-	if err := c.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return c.data.Read(p)
 }

@@ -248,7 +248,8 @@ func fuzzCodec(f *testing.F, codec spark.Codec) {
 	require.NoError(f, output.Each(func(segment index.Segment) error {
 		stored := make([]byte, segment.Length)
 		defer func() { f.Add(stored) }()
-		return output.Data.ReadFull(stored, segment.Offset)
+		_, err := output.Data.ReadAt(stored, segment.Offset)
+		return err
 	}))
 	f.Add(driver.encode(sample(300)))
 	f.Fuzz(func(t *testing.T, data []byte) {

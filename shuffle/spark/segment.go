@@ -8,6 +8,7 @@ import (
 
 	"github.com/sortshuffle/sortshuffle/index"
 	"github.com/sortshuffle/sortshuffle/internal/block"
+	"github.com/sortshuffle/sortshuffle/internal/disk"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/shuffle/internal/sparkblock"
 )
@@ -29,7 +30,8 @@ func OpenSegment(ctx context.Context, output *index.Output, partition int, codec
 	blocks := block.NewSegmentReader(format, budget.Open(nil), func(err error) error {
 		return fmt.Errorf("shuffle %d, map %d: %w", output.Shuffle, output.Map, err)
 	})
-	blocks.Open(block.Segment{Reader: &cancellable{ctx, output.Data.Scan(scan.Start, scan.End, nil)}, Length: scan.End - scan.Start, Partition: partition})
+	data := disk.Scan(disk.Until(ctx, output.Data), scan.Start, scan.End, nil)
+	blocks.Open(block.Segment{Reader: &data, Length: scan.End - scan.Start, Partition: partition})
 	return &segmentReader{blocks: blocks.Reader}, nil
 }
 

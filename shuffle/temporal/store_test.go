@@ -2,6 +2,7 @@ package temporal
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"sync"
@@ -53,21 +54,33 @@ func copyFile(to, from string) error {
 	return os.WriteFile(to, data, 0o600)
 }
 
-func (d *depot) Discard(ctx context.Context, status shuffle.MapStatus) error {
+func (d *depot) Discard(_ context.Context, status shuffle.MapStatus) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.published[status.Map].Attempt == status.Attempt {
-		delete(d.published, status.Map)
+	if d.published[status.Map].Attempt != status.Attempt {
+		return nil
 	}
-	return d.manager.Store().Discard(ctx, status.Ref())
+	delete(d.published, status.Map)
+	return d.removeFiles(func(id index.ID) bool { return id == status.Ref().ID })
 }
 
-func (d *depot) Remove(ctx context.Context, shuffleID int) error {
+func (d *depot) removeFiles(match func(index.ID) bool) (err error) {
+	store := d.manager.Store()
+	store.Forget(func(ref index.Ref) bool { return match(ref.ID) })
+	walkErr := store.Walk(func(path string, id index.ID, _ string) {
+		if match(id) {
+			err = errors.Join(err, os.Remove(path))
+		}
+	})
+	return errors.Join(err, walkErr)
+}
+
+func (d *depot) Remove(_ context.Context, shuffleID int) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	clear(d.published)
 	d.removals++
-	return d.manager.Store().Remove(ctx, shuffleID)
+	return d.removeFiles(func(id index.ID) bool { return id.Shuffle == shuffleID })
 }
 
 func TestPublishedOutputOutlivesItsWorkerButNotTheJob(t *testing.T) {

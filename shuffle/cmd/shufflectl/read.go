@@ -63,7 +63,7 @@ func (r *segmentReader) rawSize(segment index.Segment) (size int64, _ error) {
 }
 
 func (r *segmentReader) open(segment index.Segment) {
-	r.segment, r.data = segment, r.output.Data.Scan(segment.Offset, segment.Offset+segment.Length, nil)
+	r.segment, r.data = segment, disk.Scan(r.output.Data, segment.Offset, segment.Offset+segment.Length, nil)
 	r.blocks.Open(block.Segment{Reader: r, Length: segment.Length, Attempt: r.output.Attempt, Partition: segment.Partition})
 }
 
@@ -85,5 +85,5 @@ func (r *segmentReader) blame(err error) error {
 			offset += int64(r.format.Cipher.BlockSize())
 		}
 	}
-	return fmt.Errorf("%s: partition %d, offset %d: %w", r.output.Data.Path(), r.segment.Partition, offset, err)
+	return fmt.Errorf("%s: partition %d, offset %d: %w", r.output.DataPath, r.segment.Partition, offset, err)
 }

@@ -180,7 +180,7 @@ func (s *source) format(o *output) (block.Format, error) {
 	var key []byte
 	if o.KeyID != "" {
 		if id, _ := block.KeyID(s.key); id != o.KeyID { // prepare has checked the key
-			return block.Format{}, fmt.Errorf("%s: %w: give its key with -key-file", o.Data.Path(), shuffle.ErrKey)
+			return block.Format{}, fmt.Errorf("%s: %w: give its key with -key-file", o.DataPath, shuffle.ErrKey)
 		}
 		key = s.key
 	}
@@ -190,7 +190,7 @@ func (s *source) format(o *output) (block.Format, error) {
 	}
 	i := slices.IndexFunc(compressions, func(c codec.Compression) bool { return c.Name() == o.Compression })
 	if i < 0 {
-		return block.Format{}, fmt.Errorf("%s has the compression %q, which only its own program can read", o.Data.Path(), o.Compression)
+		return block.Format{}, fmt.Errorf("%s has the compression %q, which only its own program can read", o.DataPath, o.Compression)
 	}
 	format, err := block.Native(s.budget, compressions[i], key)
 	s.formats[name] = format

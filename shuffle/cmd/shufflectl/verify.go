@@ -63,11 +63,11 @@ func (s *source) verify(ctx context.Context, o *output) error {
 	case err != nil:
 		return err
 	case damaged > 0:
-		return fmt.Errorf("%s has %s%s", o.Data.Path(), cli.Count(damaged, "damaged segment"), s.caveat())
+		return fmt.Errorf("%s has %s%s", o.DataPath, cli.Count(damaged, "damaged segment"), s.caveat())
 	case o.Plain:
 		return s.verifySums(ctx, o)
 	case records != o.Records:
-		return fmt.Errorf("%s has %s, and its index says %d", o.Data.Path(), cli.Count(records, "record"), o.Records)
+		return fmt.Errorf("%s has %s, and its index says %d", o.DataPath, cli.Count(records, "record"), o.Records)
 	}
 	return nil
 }
@@ -87,11 +87,11 @@ func (s *source) verifySums(ctx context.Context, o *output) error {
 	algorithm, err := spark.Verify(ctx, s.store, o.ID)
 	switch checked := s.sparkCodec == spark.LZ4; {
 	case errors.Is(err, spark.ErrChecksum) && checked:
-		s.report("note: %s: every block is sound, but %v", o.Data.Path(), err)
+		s.report("note: %s: every block is sound, but %v", o.DataPath, err)
 	case err != nil:
-		return fmt.Errorf("%s: %w", o.Data.Path(), err)
+		return fmt.Errorf("%s: %w", o.DataPath, err)
 	case algorithm == spark.NoChecksum && !checked && o.Bytes > 0:
-		s.report("note: %s has no checksum file, so damage may go unseen", o.Data.Path())
+		s.report("note: %s has no checksum file, so damage may go unseen", o.DataPath)
 	}
 	return nil
 }

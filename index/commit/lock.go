@@ -1,4 +1,4 @@
-package index
+package commit
 
 import (
 	"context"
@@ -14,13 +14,8 @@ import (
 
 const lockName = "commit.lock"
 
-var errReadOnly = errors.New("a store that is open for reading cannot change outputs")
-
 // locked calls f under the lock on all changes to committed files. For a shared store it holds across processes.
 func (s *Store) locked(ctx context.Context, f func() error) error {
-	if s.readOnly {
-		return errReadOnly
-	}
 	select {
 	case s.turn <- struct{}{}:
 		defer func() { <-s.turn }()

@@ -1,4 +1,4 @@
-package index
+package commit
 
 import (
 	"cmp"
@@ -10,19 +10,23 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/sortshuffle/sortshuffle/index"
 )
 
 // Discard deletes one attempt's output, with any further files of the given suffixes.
 // It leaves a later attempt's alone. An output whose index is damaged goes, whoever wrote it.
-func (s *Store) Discard(ctx context.Context, ref Ref, suffixes ...string) error {
+func (s *Store) Discard(ctx context.Context, ref index.Ref, suffixes ...string) error {
 	return s.locked(ctx, func() error {
-		s.mu.Lock()
-		s.drop(ref)
-		s.mu.Unlock()
-		if o, err := s.openIndex(ref.ID, ref.Plain); !Unsound(err) && (err != nil || o.Attempt != ref.Attempt) {
+		s.Forget(func(cached index.Ref) bool { return cached == ref })
+		o, err := s.Stat(ref.ID, ref.Plain)
+		if err != nil && !index.Unsound(err) {
 			return err
 		}
-		all := append([]string{IndexSuffix, DataSuffix}, suffixes...)
+		if o != nil && o.Attempt != ref.Attempt {
+			return nil
+		}
+		all := append([]string{index.IndexSuffix, index.DataSuffix}, suffixes...)
 		if ref.Plain && s.shared {
 			all = append(all, useSuffix)
 		}
@@ -44,7 +48,7 @@ func (s *Store) Remove(ctx context.Context, shuffle int) error {
 		maps.Copy(paths, s.published[shuffle])
 		if s.shared {
 			delete(paths, s.schemaPath(shuffle)) // it goes last
-			err = s.walk(func(path string, id ID, _ string) {
+			err = s.Walk(func(path string, id index.ID, _ string) {
 				if id.Shuffle == shuffle {
 					paths[path] = true
 				}
@@ -52,7 +56,7 @@ func (s *Store) Remove(ctx context.Context, shuffle int) error {
 		}
 		for _, indexes := range []bool{true, false} { // so that each output is whole or absent throughout
 			for path := range paths {
-				if strings.HasSuffix(path, IndexSuffix) == indexes {
+				if strings.HasSuffix(path, index.IndexSuffix) == indexes {
 					err = cmp.Or(err, s.remove(shuffle, path))
 				}
 			}
@@ -68,7 +72,8 @@ func (s *Store) remove(shuffle int, path string) error {
 	if err := s.disk.Remove(path); err != nil {
 		return err
 	}
-	if delete(s.published[shuffle], path); len(s.published[shuffle]) == 0 {
+	delete(s.published[shuffle], path)
+	if len(s.published[shuffle]) == 0 {
 		delete(s.published, shuffle)
 	}
 	if err := s.syncParent(path); !errors.Is(err, fs.ErrNotExist) {
@@ -79,9 +84,9 @@ func (s *Store) remove(shuffle int, path string) error {
 
 // forget drops a shuffle's cached indexes, and closes its files.
 func (s *Store) forget(shuffle int) {
-	s.evict(func(ref Ref) bool { return ref.Shuffle == shuffle })
+	s.Forget(func(ref index.Ref) bool { return ref.Shuffle == shuffle })
 	s.disk.ForgetIf(func(path string) bool {
-		id, _, ok := ParseName(filepath.Base(path))
+		id, _, ok := index.ParseName(filepath.Base(path))
 		return ok && id.Shuffle == shuffle
 	})
 }
@@ -94,8 +99,11 @@ func (s *Store) removeEmpty() {
 		return
 	}
 	for _, dir := range s.dirs {
-		for subdir := range subdirs {
-			_ = s.disk.FS.RemoveDir(subdirPath(dir, subdir))
+		entries, _ := s.disk.FS.ReadDir(dir)
+		for _, entry := range entries {
+			if len(entry.Name()) == len("00") {
+				_ = s.disk.FS.RemoveDir(filepath.Join(dir, entry.Name()))
+			}
 		}
 	}
 	entries, err := s.disk.FS.ReadDir(s.dirs[0])

@@ -1,13 +1,14 @@
-package index
+package commit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"strconv"
 
+	"github.com/sortshuffle/sortshuffle/index"
 	"github.com/sortshuffle/sortshuffle/internal/disk"
 	"github.com/sortshuffle/sortshuffle/internal/fault"
 )
@@ -26,7 +27,7 @@ func (s *Store) schemaPath(shuffle int) string {
 // Declare records a shuffle's schema in a shared store, or checks it against the one recorded.
 // The record is the end of an index, from its info on, and so is checked and versioned as one.
 // A damaged record is replaced, since each output's index repeats it. So is that of another use of the ID.
-func (s *Store) Declare(ctx context.Context, files *disk.Scope, shuffle int, schema Schema) error {
+func (s *Store) Declare(ctx context.Context, files *disk.Scope, shuffle int, schema index.Schema) error {
 	if !s.shared {
 		return nil
 	}
@@ -36,45 +37,41 @@ func (s *Store) Declare(ctx context.Context, files *disk.Scope, shuffle int, sch
 		if err == nil && recorded.Use == schema.Use {
 			return schema.InVersion(recorded.Version).Match(recorded.Schema)
 		}
-		if err != nil && !Unsound(err) {
-			return err
-		}
-		text, err := appendRecord(nil, shuffle, schema)
-		if err != nil {
+		if err != nil && !index.Unsound(err) {
 			return err
 		}
 		file, err := files.CreateIn(0)
 		if err != nil {
 			return err
 		}
-		if err := cmp.Or(file.Append(text), file.Finish(true)); err != nil {
+		if err := writeRecord(appender{ctx, file}, shuffle, schema); err != nil {
+			return err
+		}
+		if err := file.Finish(true); err != nil {
 			return err
 		}
 		return s.publish(shuffle, []move{{file, path}})
 	})
 }
 
-func appendRecord(dst []byte, shuffle int, schema Schema) ([]byte, error) {
-	return appendInfo(dst, Info{Ref: Ref{ID: ID{Shuffle: shuffle}}, Schema: schema, Version: Version})
+func writeRecord(w io.Writer, shuffle int, schema index.Schema) error {
+	record, err := index.AppendInfo(nil, index.Info{Ref: index.Ref{ID: index.ID{Shuffle: shuffle}}, Schema: schema, Version: index.Version})
+	if err == nil {
+		_, err = w.Write(record)
+	}
+	return err
 }
 
 // readRecord reads a file that holds only a schema's record.
-func (s *Store) readRecord(path string) (Info, error) {
-	s.disk.Forget(path)
+func (s *Store) readRecord(path string) (index.Info, error) {
 	defer s.disk.Forget(path)
-	file := s.disk.File(path)
-	stat, err := file.Stat()
-	if err != nil {
-		return Info{}, missing(err)
-	}
-	info, _, err := readInfo(file, stat.Size())
-	return info, missing(err)
+	return s.ReadInfo(path)
 }
 
 // checkUse returns shuffle.ErrMissing for an output that a job holds from another use of its shuffle's ID.
 // A store that only reads takes whichever is there.
-func (s *Store) checkUse(o *Output, use int) error {
-	if !s.shared || s.readOnly {
+func (s *Store) checkUse(o *index.Output, use int) error {
+	if !s.shared {
 		return nil
 	}
 	stored := o.Info
