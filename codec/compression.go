@@ -28,7 +28,7 @@ var (
 	Snappy Compression = snappyCompression{}
 	// Zstd is ZstdLevel(1): smaller output, at a third of the speed.
 	Zstd = ZstdLevel(1)
-	// None stores blocks as they are.
+	// None uses no compressor. Numbers are still packed.
 	None Compression = noCompression{}
 )
 

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+
+	"github.com/sortshuffle/sortshuffle/internal/row"
 )
 
 // Funcs returns a serializer made of two functions, which is how JSON or protobuf plugs in. Both must be safe for
@@ -30,7 +32,7 @@ func Binary[T any, P interface {
 }]() Serializer[T] {
 	t := reflect.TypeFor[T]()
 	name := "binary(" + t.String() + ")"
-	if err := checkEmbedded(t, reflect.TypeFor[encoding.BinaryAppender]()); err != nil {
+	if err := row.CheckEmbedded(t, reflect.TypeFor[encoding.BinaryAppender]()); err != nil {
 		return refused[T](name, fmt.Errorf("codec: Binary cannot encode %v: %w", t, err))
 	}
 	return custom(name,
@@ -52,28 +54,4 @@ func custom[T any](name string, appendTo func([]byte, T) ([]byte, error), decode
 		func(src []byte) (T, error) { return decode(bytes.Clone(src)) },
 		&traits[T]{name: name},
 	}
-}
-
-// checkEmbedded refuses a struct that may owe its encoder to an embedded field, as struct{time.Time; N int} does,
-// when that would drop its other fields or decode through a nil pointer. Reflection cannot tell a promoted method
-// from one that overrides it.
-func checkEmbedded(t, encoder reflect.Type) error {
-	if t.Kind() != reflect.Struct {
-		return nil
-	}
-	for f := range t.Fields() {
-		if !f.Anonymous || !implements(f.Type, encoder) {
-			continue
-		}
-		if kind := f.Type.Kind(); t.NumField() > 1 || kind == reflect.Pointer || kind == reflect.Interface {
-			return fmt.Errorf("the encoder of the embedded %v would stand for all of %v; give that field a name", f.Type, t)
-		}
-		return checkEmbedded(f.Type, encoder)
-	}
-	return nil
-}
-
-// implements reports whether a variable of type t has the methods of iface.
-func implements(t, iface reflect.Type) bool {
-	return t.Implements(iface) || reflect.PointerTo(t).Implements(iface)
 }

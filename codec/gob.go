@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+
+	"github.com/sortshuffle/sortshuffle/internal/row"
 )
 
 // Gob returns a serializer that uses [encoding/gob]. It is much slower than [Struct], is not relocatable and cannot
@@ -21,7 +23,7 @@ import (
 // Each encoding carries the description of its type. [Serializer.Stream] and [Serializer.Private] avoid that cost.
 func Gob[T any]() Serializer[T] {
 	t := reflect.TypeFor[T]()
-	name := "gob(" + describe(t, gobOpaqueName) + ")"
+	name := "gob(" + row.Describe(t, gobOpaqueName, false) + ")"
 	guard, err := newGobGuard(t)
 	if err != nil {
 		return refused[T](name, fmt.Errorf("codec: Gob cannot encode %v: %w", t, err))
@@ -92,14 +94,14 @@ func (s *gobStream[T]) decode(src []byte) (zero T, _ error) {
 		return zero, errors.New("codec: a gob stream must be decoded from its first value")
 	}
 	if !wholeGobMessages(src) {
-		return zero, errMalformed
+		return zero, row.ErrMalformed
 	}
 	s.in.Reset(src)
 	if err := s.decoder.Decode(&s.box); err != nil {
 		// Not wrapped, since gob's io.EOF must not pass for the end of the records.
-		return zero, fmt.Errorf("%w: %s", errMalformed, err.Error())
+		return zero, fmt.Errorf("%w: %s", row.ErrMalformed, err.Error())
 	}
-	return s.box[0], whole(src, len(src)-s.in.Len(), true)
+	return s.box[0], row.Whole(src, len(src)-s.in.Len(), true)
 }
 
 // release lets go of the caller's memory.
@@ -114,10 +116,14 @@ func wholeGobMessages(src []byte) bool {
 	for len(src) > 0 {
 		length, size := uint64(src[0]), 1
 		if length >= 128 {
-			if size += int(-src[0]); size > min(len(src), maxIntSize) {
+			size += int(-src[0])
+			if size > min(len(src), row.MaxIntSize) {
 				return false
 			}
-			length = lastWord(src[:size]) & lowBytes(size-1)
+			length = 0
+			for _, b := range src[1:size] {
+				length = length<<8 | uint64(b)
+			}
 		}
 		if src = src[size:]; length > uint64(len(src)) {
 			return false
@@ -165,7 +171,7 @@ func (p *gobPrivate[T]) appendBare(dst []byte, v T) ([]byte, error) {
 
 func (p *gobPrivate[T]) decode(src []byte) (zero T, _ error) {
 	if len(src) > 0 && src[0] == restartMark {
-		return zero, errMalformed
+		return zero, row.ErrMalformed
 	}
 	return p.stream.decode(src)
 }

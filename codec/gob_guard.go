@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"reflect"
 	"sync"
+	"time"
+
+	"github.com/sortshuffle/sortshuffle/internal/row"
 )
 
 // gobMethods lists the pairs of methods that gob calls in place of looking at a value, in its order of preference.
@@ -64,10 +67,10 @@ func (pl gobPlanner) shape(t reflect.Type) (*gobShape, error) {
 		return shape, nil
 	}
 	if encoder, decoder := gobMethodsOf(t); encoder != nil {
-		if !implements(t, decoder) {
+		if !row.Implements(t, decoder) {
 			return nil, fmt.Errorf("%v is a %v but not a %v", t, encoder, decoder)
 		}
-		return nil, checkEmbedded(t, encoder)
+		return nil, row.CheckEmbedded(t, encoder)
 	}
 	parts, err := gobParts(t)
 	if err != nil {
@@ -75,7 +78,7 @@ func (pl gobPlanner) shape(t reflect.Type) (*gobShape, error) {
 	}
 	shape := &gobShape{own: t.Kind() == reflect.Pointer && t.Name() == "" && gobOpaqueName(t.Elem()) != ""}
 	pl[t] = shape
-	shape.timeKeys = t.Kind() == reflect.Map && keyHolds(t.Key(), mayBeTime)
+	shape.timeKeys = t.Kind() == reflect.Map && row.KeyHolds(t.Key(), mayBeTime)
 	safe := t.Kind() != reflect.Pointer && t.Kind() != reflect.Interface && !shape.timeKeys
 	for _, part := range parts {
 		inner, err := pl.shape(part)
@@ -99,8 +102,8 @@ func gobParts(t reflect.Type) ([]reflect.Type, error) {
 	case reflect.Array, reflect.Slice, reflect.Pointer:
 		return []reflect.Type{t.Elem()}, nil
 	case reflect.Map:
-		if keyHolds(t.Key(), isPointer) {
-			return nil, errPointerKey
+		if row.KeyHolds(t.Key(), row.IsPointer) {
+			return nil, row.ErrPointerKey
 		}
 		return []reflect.Type{t.Key(), t.Elem()}, nil
 	case reflect.Struct:
@@ -126,8 +129,8 @@ func (g *gobGuard) walk(shape *gobShape, v reflect.Value, depth int) error {
 		return nil
 	case v.Kind() == reflect.Struct:
 		return g.walkFields(shape, v, depth)
-	case depth > maxDepth:
-		return errTooDeep
+	case depth > row.MaxDepth:
+		return row.ErrTooDeep
 	}
 	var err error
 	switch v.Kind() {
@@ -157,7 +160,7 @@ func (g *gobGuard) walkEntry(shape *gobShape, entry *reflect.MapIter, depth int)
 		return err
 	}
 	if shape.timeKeys {
-		if err := checkKeyTimes(entry.Key(), throughGob); err != nil {
+		if err := row.CheckKeyTimes(entry.Key(), throughGob); err != nil {
 			return err
 		}
 	}
@@ -235,3 +238,11 @@ func checkRegistered(v reflect.Value) error {
 	}
 	return nil
 }
+
+func throughGob(t time.Time) (decoded time.Time) {
+	encoded, _ := t.GobEncode() // after an error, decoded stays zero and differs
+	_ = decoded.GobDecode(encoded)
+	return decoded
+}
+
+func mayBeTime(t reflect.Type) bool { return t.Kind() == reflect.Interface || row.IsTime(t) }

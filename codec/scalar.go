@@ -1,6 +1,10 @@
 package codec
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/sortshuffle/sortshuffle/internal/row"
+)
 
 // String encodes a string as its bytes. It is ordered.
 var String = builtin("string",
@@ -16,16 +20,21 @@ var Bytes = builtin("bytes",
 
 // Bool encodes a bool in one byte. It is ordered, false first.
 var Bool = builtin("bool",
-	func(dst []byte, v bool) ([]byte, error) { return append(dst, boolByte(v)), nil },
+	func(dst []byte, v bool) ([]byte, error) {
+		if v {
+			return append(dst, 1), nil
+		}
+		return append(dst, 0), nil
+	},
 	func(src []byte) (bool, error) {
-		v, n := readUint(src, ascending)
-		return v == 1, whole(src, n, v <= 1)
+		v, n := row.Unsigned.Read(src, row.Ascending)
+		return v == 1, row.Whole(src, n, uint64(v) <= 1)
 	})
 
 // Empty takes no bytes. It is the value of records that are only a key.
 var Empty = builtin("empty",
 	func(dst []byte, _ struct{}) ([]byte, error) { return dst, nil },
-	func(src []byte) (struct{}, error) { return struct{}{}, whole(src, 0, true) })
+	func(src []byte) (struct{}, error) { return struct{}{}, row.Whole(src, 0, true) })
 
 // appendString never fails. It moves a short string as four words that may overlap, where append
 // would branch on the length: for words and names no predictor can guess that.
@@ -58,11 +67,4 @@ func decodeBytes(src []byte) ([]byte, error) {
 	v := make([]byte, len(src))
 	copy(v, src)
 	return v, nil
-}
-
-func boolByte(v bool) byte {
-	if v {
-		return 1
-	}
-	return 0
 }

@@ -3,12 +3,11 @@ package codec
 import (
 	"errors"
 	"fmt"
+
+	"github.com/sortshuffle/sortshuffle/internal/row"
 )
 
-var (
-	errZeroSerializer = errors.New("codec: the serializer is not set")
-	errMalformed      = errors.New("codec: malformed encoding")
-)
+var errZeroSerializer = errors.New("codec: the serializer is not set")
 
 // A Serializer turns values of type T into bytes and back. It is small, is passed by value, and is safe for
 // concurrent use, except for what [Serializer.Stream] and [Serializer.Private] return.
@@ -27,7 +26,8 @@ type traits[T any] struct {
 	ordered   bool
 	appendKey func(dst []byte, v T) ([]byte, error) // nil unless there is a canonical form
 	view      func(src []byte) T
-	fields    []*program // the top-level fields of an ordered struct
+	unproven  bool           // appendKey calls methods that may give equal values different bytes
+	fields    []*row.Program // the top-level fields of a struct
 
 	stream, private func() Serializer[T] // nil if relocatable
 }
@@ -100,7 +100,7 @@ func (s Serializer[T]) Key() (Serializer[T], error) {
 		return Serializer[T]{}, t.err
 	case !s.Relocatable():
 		return Serializer[T]{}, errors.New("codec: gob cannot encode keys, since equal values may get different bytes; use Struct")
-	case t.appendKey == nil:
+	case t.appendKey == nil || t.unproven:
 		return Serializer[T]{}, fmt.Errorf(
 			"codec: %q is not known to be canonical; call DeclareCanonical if equal keys always get equal bytes", t.name)
 	}
@@ -112,6 +112,7 @@ func (s Serializer[T]) Key() (Serializer[T], error) {
 // bytes exactly when they are equal.
 func (s Serializer[T]) DeclareCanonical() Serializer[T] {
 	return s.with(func(t *traits[T]) {
+		t.unproven = false
 		if t.appendKey == nil {
 			t.appendKey = s.appendTo
 		}

@@ -7,7 +7,6 @@ import (
 	"math/big"
 	"math/bits"
 	"math/rand"
-	"net/netip"
 	"reflect"
 	"runtime"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"testing"
 	"testing/quick"
 	"time"
+	"unique"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -120,13 +120,16 @@ func TestStructRefusesWhatItCannotKeep(t *testing.T) {
 		"kind func":              codec.Struct[*func()]().Err(),
 		"kind uintptr":           codec.Struct[[1]uintptr]().Err(),
 		"keys cannot hold point": codec.Struct[map[struct{ P [1]*int }]int]().Err(),
-		"unique.Handle":          codec.Struct[netip.Addr]().Err(),
+		"unique.Handle":          codec.Struct[unique.Handle[int]]().Err(),
 		"sync.Mutex":             codec.Struct[*sync.Mutex]().Err(),
 		"time.Location":          codec.Struct[*time.Location]().Err(),
 		"no order to reverse": codec.Struct[struct {
 			A []int `shuffle:"desc"`
 		}]().Err(),
-		`unknown tag shuffle:"-"`: codec.Struct[struct {
+		`unknown tag shuffle:"asc"`: codec.Struct[struct {
+			A int `shuffle:"asc"`
+		}]().Err(),
+		"are skipped": codec.Struct[struct {
 			A int `shuffle:"-"`
 		}]().Err(),
 	} {
@@ -281,13 +284,15 @@ func TestLeadingFieldsGroupAndOrderKeys(t *testing.T) {
 	}
 }
 
-func TestLeadingNeedsAnOrderedStructWithEnoughFields(t *testing.T) {
+func TestLeadingNeedsAStructWithEnoughFieldsAndAnOrderAfterThem(t *testing.T) {
 	for _, fields := range []int{-1, 0, 3} {
 		_, err := codec.Struct[point]().Leading(fields)
 		assert.ErrorContains(t, err, "a key that has 2")
 	}
 	_, err := codec.Struct[tree]().DeclareOrdered().Leading(1)
-	assert.ErrorContains(t, err, "not an ordered struct")
+	assert.ErrorContains(t, err, "follows the leading ones, and has no order")
+	_, err = codec.Struct[[]int]().Leading(1)
+	assert.ErrorContains(t, err, "not a struct")
 }
 
 func TestUnorderedStructKeysAreEqualByContent(t *testing.T) {

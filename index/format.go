@@ -52,7 +52,8 @@ type Schema struct {
 	Key         string `json:"key"`
 	Value       string `json:"value"`
 	Compression string `json:"compression"`
-	// Combined says that each key appears once in a segment, and in byte order.
+	// Combined says that the values are accumulators. Unless an output is PartlyCombined, each key appears once
+	// in a segment, and in byte order.
 	Combined bool `json:"combined,omitempty"`
 	// KeyID names the encryption key, if there is one, without giving it away.
 	KeyID string `json:"keyID,omitempty"`
@@ -117,6 +118,8 @@ type Info struct {
 	Totals
 	// Version is the format version that the output was written in. It is zero for version 1.
 	Version uint8 `json:"version,omitempty"`
+	// PartlyCombined says that the task stopped combining for a while, since its keys rarely repeated.
+	PartlyCombined bool `json:"partlyCombined,omitempty"`
 }
 
 func checksum(seed uint32, p []byte) uint32 {

@@ -35,7 +35,7 @@ func (l *list) Next() (*record.Batch, error) {
 	for ; n > 0 && len(l.entries) > 0; n, l.entries = n-1, l.entries[1:] {
 		e, start := l.entries[0], len(b.Bytes)
 		b.Bytes = append(b.Bytes, e.key+e.value...)
-		b.Spans = append(b.Spans, record.Span{Start: start, KeyEnd: start + len(e.key), End: len(b.Bytes)})
+		b.Spans = append(b.Spans, record.Span{Start: start, KeyEnd: start + len(e.key), Value: start + len(e.key), End: len(b.Bytes)})
 	}
 	l.lent = b
 	return &l.lent, nil

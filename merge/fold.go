@@ -43,10 +43,8 @@ func (f *folded[V, A]) Next() (*record.Batch, error) {
 	}
 	f.out.Reset(record.BatchSize)
 	for full := false; !full && f.next != nil; {
-		bytes := f.out.Begin()
-		span := f.out.EndKey(bytes, f.next.Partition)
-		span.KeyEnd += f.next.KeyEnd - f.next.Start
-		bytes = append(bytes, f.in.Bytes[f.next.Start:f.next.End]...)
+		bytes := f.in.AppendRecord(f.out.Begin(), f.next)
+		span := f.out.EndKey(bytes[:len(bytes)-len(f.in.Value(f.next))], f.next.Partition)
 		key := bytes[span.Start:span.KeyEnd]
 		more, err := f.advance(key)
 		if err == nil && (more || !f.KeepsLone) {

@@ -25,7 +25,7 @@ type stored struct {
 
 func write(w *block.Writer, records []stored) error {
 	for _, r := range records {
-		span := record.Span{KeyEnd: len(r.key), End: len(r.key + r.value), Partition: r.partition}
+		span := record.Span{KeyEnd: len(r.key), Value: len(r.key), End: len(r.key + r.value), Partition: r.partition}
 		if err := w.WriteBatch(&record.Batch{Bytes: []byte(r.key + r.value), Spans: []record.Span{span}}); err != nil {
 			return err
 		}

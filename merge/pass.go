@@ -38,6 +38,9 @@ func (m *merger) mergeAll(runs []*spill.Run, last func(*block.Writer) error) err
 			return err
 		}
 		defer reader.Close()
+		if !m.decodes() {
+			m.w.Blocks.Written.Add(run.Written)
+		}
 		m.readers = append(m.readers, reader)
 	}
 	m.next = lowest(nil, m.readers)

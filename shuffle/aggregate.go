@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/sortshuffle/sortshuffle/codec"
+	"github.com/sortshuffle/sortshuffle/internal/column"
 )
 
 // An AggregateHandle is a Handle whose map tasks write values of V, and whose reduce tasks read one A for each key.
@@ -51,6 +52,7 @@ func RegisterAggregate[K, V, A any](m *Manager, d Dependency[K, V], a Aggregator
 	}
 	h.mapSide = mapSide[K, V]{s: h.shuffle, keys: keys, value: d.Value}
 	h.reduceSide = reduceSide[K, A]{s: h.shuffle, keys: keys, value: a.Serializer, folds: true}
+	h.reduceSide.columns = &column.Schema{Key: h.shuffle.columns.Key, Value: column.TypeOf[A](a.Serializer.Name())}
 	if a.MapSide {
 		h.combining = planCombining[K](a)
 		h.steps = func() valueSteps[A] { return merging(a.Serializer, a.Merge) }

@@ -18,7 +18,6 @@ type combining[V, A any] struct {
 	*combine.Buffer[V, A]
 	ctx    context.Context
 	mem    *memory.Consumer
-	keys   *encodedKeying
 	values valueSteps[A] // of spills
 }
 
@@ -30,14 +29,15 @@ func planCombining[K, V, A any](a Aggregator[V, A]) func(*Writer[K, V]) {
 	}
 	grows := !deep.Flat[A]()
 	return func(w *Writer[K, V]) {
-		c := &combining[V, A]{ctx: w.task.Ctx, mem: w.task.Memory, keys: &w.keys, values: merging(a.Serializer, a.Merge)}
+		c := &combining[V, A]{ctx: w.task.Ctx, mem: w.task.Memory, values: merging(a.Serializer, a.Merge)}
 		c.Buffer = combine.New(c.mem, combine.Aggregator[V, A]{
 			Value: w.value, Accumulator: c.values.result, Create: a.Create, Add: a.Add, HashFlat: hashFlat,
+			Resolve: w.keys.resolve, Partitions: w.keys.partitions,
 		})
 		if hashFlat != nil {
 			w.flatValues = c.Values
 		}
-		w.buffer.writerBuffer, w.buffer.merge.ByKey, w.buffer.grows = c, c.mergeSpills, grows
+		w.buffer.writerBuffer, w.buffer.grows = c, grows
 		w.task.StartInput(&w.buffer, len(c.Values))
 	}
 }
@@ -48,11 +48,14 @@ func (c *combining[V, A]) prepare(*record.Batch) error { return nil }
 func (c *combining[V, A]) sink(*block.Writer) record.Sink { return nil }
 
 func (c *combining[V, A]) drain(w *block.Writer) error {
-	sorted, err := c.Sorted(c.ctx, c.keys.resolve)
-	if err != nil {
-		return err
+	return c.Drain(c.ctx, w, func(sorted record.Cursor) record.Cursor { return toStored(&c.mem.Work, c.values.result, sorted) })
+}
+
+func (c *combining[V, A]) merging(options merge.Options) merge.Options {
+	if !c.Partly {
+		options.ByKey = c.mergeSpills
 	}
-	return record.EachBatch(toStored(&c.mem.Work, c.values.result, sorted), w.WriteBatch)
+	return options
 }
 
 // mergeSpills combines again, across one partition's sorted spills.
@@ -64,6 +67,7 @@ func (c *combining[V, A]) mergeSpills(cursors []record.Cursor) record.Cursor {
 	return toStored(work, c.values.result, c.values.fold(c.ctx, work, merge.Cursors(work, nil, cursors)))
 }
 
-func (c *combining[V, A]) totals(output *spill.Run) index.Totals {
-	return index.Totals{Records: output.Written.Records, RawBytes: output.Written.Bytes, Digest: c.Digest}
+func (c *combining[V, A]) describe(info *index.Info, output *spill.Run) {
+	info.Totals = index.Totals{Records: output.Written.Records, RawBytes: output.Written.Bytes, Digest: c.Digest}
+	info.PartlyCombined = c.Partly
 }

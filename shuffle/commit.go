@@ -48,12 +48,10 @@ func (t *mapTask) publish(run *spill.Run) (MapStatus, error) {
 	if err != nil {
 		return MapStatus{}, err
 	}
-	totals := t.buffer.totals(run)
-	totals.Bytes, totals.Digest = run.Size(), block.Blind(s.manager.config.EncryptionKey, totals.Digest)
-	draft := commit.Draft{
-		Info: index.Info{Ref: index.Ref{ID: t.id, Attempt: series.Attempt}, Schema: s.schema, Totals: totals, Version: index.Version},
-		Data: run.Data, Lengths: run.Each, Files: t.task.Files,
-	}
+	info := index.Info{Ref: index.Ref{ID: t.id, Attempt: series.Attempt}, Schema: s.schema, Version: index.Version}
+	t.buffer.describe(&info, run)
+	info.Bytes, info.Digest = run.Size(), block.Blind(s.manager.config.EncryptionKey, info.Digest)
+	draft := commit.Draft{Info: info, Data: run.Data, Lengths: run.Each, Files: t.task.Files}
 	if s.foreign != nil {
 		draft.Plain, draft.Checksum = true, s.foreign.Checksum
 	}
@@ -112,7 +110,7 @@ func (t *mapTask) recount(o *index.Output) (index.Totals, error) {
 		return record.EachBatch(records, func(batch *record.Batch) error {
 			for _, span := range batch.Spans {
 				copied.Reset(1)
-				copied.Add(batch.Bytes[span.Start:span.End], span.KeyEnd-span.Start, span.Partition)
+				copied.Copy(batch, &span)
 				counter.frame(copied.Finish())
 			}
 			return t.task.Ctx.Err()

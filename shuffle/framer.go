@@ -7,6 +7,7 @@ import (
 	"github.com/sortshuffle/sortshuffle/index"
 	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/record"
+	"github.com/sortshuffle/sortshuffle/merge"
 	"github.com/sortshuffle/sortshuffle/spill"
 )
 
@@ -56,4 +57,6 @@ func (f *framer) sink(w *block.Writer) record.Sink {
 	return w.Write
 }
 
-func (f *framer) totals(*spill.Run) index.Totals { return f.counted }
+func (f *framer) describe(info *index.Info, _ *spill.Run) { info.Totals = f.counted }
+
+func (*framer) merging(options merge.Options) merge.Options { return options }

@@ -92,23 +92,27 @@ func (g Group[K, V]) next(withKey bool) (r Record[K, V], err error) {
 			return r, err
 		}
 	}
-	if r.Value, err = s.reader.value.decode(s.value); err != nil {
-		s.err = s.reader.undecodable("value", err)
+	value, err := s.reader.value.decode(&s.reader.reduceTask)
+	if err != nil {
+		s.err = err
+		return r, err
 	}
-	return r, s.err
+	r.Value = *value
+	return r, nil
 }
 
 // groups divides a sorted reader's records into groups.
 type groups[K, V any] struct {
-	reader     *Reader[K, V]
-	keys       *keying[K]
-	key, value []byte // the record at hand, lent
-	taken      bool   // so that the next is wanted
-	err        error
-	group      []byte // what the current group's keys share
-	first      K      // the current group's first key
-	serial     uint64 // of the current group, from 1
-	looped     uint64 // the serial of the last group that a loop began on
+	reader  *Reader[K, V]
+	keys    *keying[K]
+	decoder slabDecoder[K]
+	key     []byte // of the record at hand, lent
+	taken   bool   // so that the next is wanted
+	err     error
+	group   []byte // what the current group's keys share
+	first   K      // the current group's first key
+	serial  uint64 // of the current group, from 1
+	looped  uint64 // the serial of the last group that a loop began on
 }
 
 func (h *reduceSide[K, V]) openGroups(ctx context.Context, statuses []MapStatus, from, to int, compare func(a, b K) int) (*groups[K, V], error) {
@@ -117,13 +121,13 @@ func (h *reduceSide[K, V]) openGroups(ctx context.Context, statuses []MapStatus,
 		return nil, annotate(h.s.id, err)
 	}
 	r, err := h.open(ctx, statuses, from, to, true, compare)
-	return &groups[K, V]{reader: r, keys: h.keys, taken: true}, err
+	return &groups[K, V]{reader: r, keys: h.keys, decoder: newSlabDecoder(h.keys.serializer), taken: true}, err
 }
 
 // inGroup reports whether there is a record at hand, of the current group.
 func (s *groups[K, V]) inGroup() bool {
 	if s.taken && s.err == nil {
-		s.key, s.value, s.err = s.reader.task.Next()
+		s.key, _, s.err = s.reader.task.Next()
 		s.taken = false
 	}
 	return s.err == nil && s.serial > 0 && bytes.Equal(s.keys.group(s.key), s.group)
@@ -142,8 +146,9 @@ func (s *groups[K, V]) advance() bool {
 	return s.err == nil
 }
 
+// decodeKey gives each call a key of its own, since the group's first key and its first record may both be kept and changed.
 func (s *groups[K, V]) decodeKey() (K, error) {
-	key, err := s.reader.key.decode(s.key)
+	key, err := s.decoder.decode(s.key)
 	if err != nil {
 		s.err = s.reader.undecodable("key", err)
 	}

@@ -23,8 +23,10 @@ type writerBuffer interface {
 	drain(w *block.Writer) error
 	// sink returns what writes a prepared record that is too large for Add.
 	sink(w *block.Writer) record.Sink
-	// totals returns the records, their raw bytes and their digest, once all are in the output.
-	totals(output *spill.Run) index.Totals
+	// merging adds to the configured options what the spills so far need.
+	merging(options merge.Options) merge.Options
+	// describe fills in the records, their raw bytes and their digest, once all are in the output.
+	describe(info *index.Info, output *spill.Run)
 }
 
 // A mapTask is a Writer below its types.
@@ -84,12 +86,13 @@ func (b *mapBuffer) SpillOne(batch *record.Batch, i int) (int64, error) {
 func (b *mapBuffer) Compact() error {
 	b.runs.Memory.SetFolding(b.grows)
 	defer b.runs.Memory.SetFolding(false)
-	return b.merge.Tier(b.runs)
+	return b.merging(b.merge).Tier(b.runs)
 }
 
 // output returns the one run that holds all the task's records, some of which may still be in memory.
 func (b *mapBuffer) output(inMemory bool) (*spill.Run, merge.Strategy, error) {
 	defer b.Reset()
+	options := b.merging(b.merge)
 	switch runs := b.runs.Runs; {
 	case len(runs) == 0:
 		run, err := b.runs.Write(b.outputDir, func(w *spill.Writer) error { return b.drain(w.Blocks) })
@@ -99,8 +102,8 @@ func (b *mapBuffer) output(inMemory bool) (*spill.Run, merge.Strategy, error) {
 		return run, merge.Direct, err
 	case !inMemory && len(runs) == 1 && runs[0].IsOneFileIn(b.outputDir):
 		return runs[0], merge.Rename, nil
-	case inMemory && b.merge.TakesLast(b.runs):
-		return b.merge.All(b.runs, b.outputDir, b.drain)
+	case inMemory && options.TakesLast(b.runs):
+		return options.All(b.runs, b.outputDir, b.drain)
 	case inMemory:
 		if _, err := b.Spill(false); err != nil {
 			return nil, "", err
@@ -108,5 +111,5 @@ func (b *mapBuffer) output(inMemory bool) (*spill.Run, merge.Strategy, error) {
 		b.Reset()
 	}
 	b.runs.Memory.SetFolding(b.grows)
-	return b.merge.All(b.runs, b.outputDir, nil)
+	return options.All(b.runs, b.outputDir, nil)
 }

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-
-	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
 // A Part is what one reduce task reads: a range of partitions, of the outputs in a range of map IDs.
@@ -59,8 +57,7 @@ func (h *reduceSide[K, V]) ReadPart(ctx context.Context, statuses []MapStatus, p
 	if err != nil {
 		return err
 	}
-	defer r.Close()
-	return record.Each(r.Next, f)
+	return r.each(f)
 }
 
 func (s *shuffle) plan(statuses []MapStatus, target int64, split bool) ([]Part, error) {

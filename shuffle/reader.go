@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/sortshuffle/sortshuffle/codec"
+	"github.com/sortshuffle/sortshuffle/internal/column"
 	"github.com/sortshuffle/sortshuffle/internal/deep"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/internal/record"
@@ -11,19 +12,20 @@ import (
 
 // reduceSide is the half of a handle that reads.
 type reduceSide[K, V any] struct {
-	s     *shuffle
-	keys  *keying[K]
-	value codec.Serializer[V]
-	folds bool
-	steps func() valueSteps[V]
+	s       *shuffle
+	keys    *keying[K]
+	value   codec.Serializer[V]
+	columns *column.Schema // of what is read, which may be folded from what is stored
+	folds   bool
+	steps   func() valueSteps[V]
 }
 
 // A Reader pulls one reduce task's records. It is for one goroutine.
 // Its first error sticks, after which the caller must discard what it has read.
 type Reader[K, V any] struct {
 	reduceTask
-	key   slabDecoder[K]
-	value slabDecoder[V]
+	key   decoder[K]
+	value decoder[V]
 }
 
 // Read calls f on each record in the partitions from (inclusive) to (exclusive) of the given map outputs,
@@ -35,8 +37,7 @@ func (h *reduceSide[K, V]) Read(ctx context.Context, statuses []MapStatus, from,
 	if err != nil {
 		return err
 	}
-	defer r.Close()
-	return record.Each(r.Next, f)
+	return r.each(f)
 }
 
 // ReadRaw is Read without decoding. It lends key and value until f returns.
@@ -49,6 +50,7 @@ func (h *reduceSide[K, V]) ReadRaw(ctx context.Context, statuses []MapStatus, fr
 		return err
 	}
 	defer r.Close()
+	r.wantRaw()
 	return record.Each(r.task.Next, f)
 }
 
@@ -63,13 +65,13 @@ func (h *reduceSide[K, V]) Open(ctx context.Context, statuses []MapStatus, from,
 
 // open takes checked statuses. A read that is grouped or folded needs equal keys side by side.
 func (h *reduceSide[K, V]) open(ctx context.Context, statuses []MapStatus, from, to int, grouped bool, compare func(a, b K) int) (*Reader[K, V], error) {
-	r := &Reader[K, V]{key: newSlabDecoder(h.keys.serializer)}
+	r, value := new(Reader[K, V]), h.value.Stream()
 	if grouped || h.folds || h.s.sorted {
 		steps := h.steps()
-		r.value, r.sorting = newSlabDecoder(steps.result), h.sorting(steps, grouped || h.folds, compare)
-	} else {
-		r.value = newSlabDecoder(h.value.Stream())
+		value, r.sorting = steps.result, h.sorting(steps, grouped || h.folds, compare)
 	}
+	r.key, r.value = newDecoder(h.keys.serializer, h.columns, false), newDecoder(value, h.columns, true)
+	r.batchSize = h.columns.BatchSize()
 	if err := r.open(ctx, h.s, statuses, from, to); err != nil {
 		return nil, annotate(h.s.id, err)
 	}
@@ -91,25 +93,53 @@ func (h *reduceSide[K, V]) sorting(steps valueSteps[V], grouped bool, compare fu
 
 // Next returns the next record, which is the caller's to keep, and io.EOF after the last.
 func (r *Reader[K, V]) Next() (key K, value V, err error) {
-	encodedKey, encodedValue, err := r.task.Next()
+	k, v, err := r.next()
 	if err != nil {
 		return key, value, err
 	}
-	r.task.Enter()
-	if key, err = r.key.decode(encodedKey); err != nil {
-		return key, value, r.undecodable("key", err)
+	return *k, *v, nil
+}
+
+// next lends the next record, which spares a large one a copy.
+func (r *Reader[K, V]) next() (key *K, value *V, err error) {
+	if !r.task.Ready() {
+		if err := r.task.Fill(); err != nil {
+			return nil, nil, err
+		}
 	}
-	if value, err = r.value.decode(encodedValue); err != nil {
-		return key, value, r.undecodable("value", err)
+	r.task.Take()
+	key, value = r.key.decoded(r.task.Records), r.value.decoded(r.task.Records)
+	if key != nil && value != nil {
+		return key, value, nil
 	}
-	r.task.Leave()
-	return key, value, nil
+	if key, err = r.key.decode(&r.reduceTask); err != nil {
+		return nil, nil, err
+	}
+	value, err = r.value.decode(&r.reduceTask)
+	return key, value, err
+}
+
+// each calls f on every record, and closes the reader.
+func (r *Reader[K, V]) each(f func(K, V) error) error {
+	defer r.Close()
+	for {
+		key, value, err := r.next()
+		if err != nil {
+			return record.Ended(err)
+		}
+		if err := f(*key, *value); err != nil {
+			return err
+		}
+	}
 }
 
 // NextRaw is Next without decoding. It lends key and value until the reader's next call.
 func (r *Reader[K, V]) NextRaw() (key, value []byte, err error) {
-	if r.shuffle != nil && !r.value.Relocatable() {
-		return nil, nil, r.task.Fail(errNotRaw(r.value.Serializer))
+	if !r.raw && r.shuffle != nil {
+		if !r.value.serializer.Relocatable() {
+			return nil, nil, r.task.Fail(errNotRaw(r.value.serializer))
+		}
+		r.wantRaw()
 	}
 	return r.task.Next()
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/sortshuffle/sortshuffle/internal/block"
+	"github.com/sortshuffle/sortshuffle/internal/column"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/merge"
@@ -15,8 +16,11 @@ import (
 // A reduceTask is a Reader below its types: it fetches records, and sorts them if it must.
 type reduceTask struct {
 	shuffleTask
-	statuses []MapStatus
-	sorting  *sorting // nil if records go out as they come
+	statuses  []MapStatus
+	sorting   *sorting      // nil if records go out as they come
+	blocks    *block.Reader // which they then come from
+	batchSize int           // of the decoders
+	raw       bool          // a call has wanted a record as it is encoded
 }
 
 // sorting is how a read sorts, and what it does to the records before and after.
@@ -47,6 +51,8 @@ func (t *reduceTask) records() (record.Cursor, error) {
 	mem := t.task.Memory
 	fetched := block.NewReader(t.shuffle.format, mem, t.fetcher)
 	if t.sorting == nil {
+		t.blocks = fetched
+		fetched.BatchSize, fetched.Lazy = t.batchSize, !t.raw
 		return fetched, nil
 	}
 	mem.SetFolding(t.sorting.grows)
@@ -62,6 +68,33 @@ func (t *reduceTask) records() (record.Cursor, error) {
 		return nil, err
 	}
 	return t.sorting.after(t.task.Ctx, &mem.Work, sorted), nil
+}
+
+// vectors returns the columns of the current batch's keys or values, or nil if it comes as rows.
+func (t *reduceTask) vectors(ofValues bool) *column.Vectors {
+	switch {
+	case t.blocks == nil || t.blocks.Columns() == nil:
+		return nil
+	case ofValues:
+		return &t.blocks.Columns().Values
+	}
+	return &t.blocks.Columns().Keys
+}
+
+// makeRows gives the current batch its rows, which one that comes as columns lacks.
+func (t *reduceTask) makeRows() {
+	if t.blocks != nil && t.task.Output.Cursor != nil {
+		t.task.Output.Batch = *t.blocks.Rows()
+	}
+}
+
+// wantRaw has this batch and all later ones come with their rows.
+func (t *reduceTask) wantRaw() {
+	t.raw = true
+	if t.blocks != nil {
+		t.blocks.Lazy = false
+	}
+	t.makeRows()
 }
 
 // undecodable names the map output too, if the serializer found damage that the format's blocks could not show.

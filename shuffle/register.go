@@ -12,6 +12,7 @@ import (
 	"github.com/sortshuffle/sortshuffle/index"
 	"github.com/sortshuffle/sortshuffle/index/commit"
 	"github.com/sortshuffle/sortshuffle/internal/block"
+	"github.com/sortshuffle/sortshuffle/internal/column"
 	"github.com/sortshuffle/sortshuffle/internal/task"
 )
 
@@ -42,7 +43,7 @@ func Register[K, V any](m *Manager, d Dependency[K, V]) (*Handle[K, V], error) {
 	return &Handle[K, V]{
 		s,
 		mapSide[K, V]{s: s, keys: keys, value: d.Value},
-		reduceSide[K, V]{s: s, keys: keys, value: d.Value, steps: func() valueSteps[V] { return keeping(d.Value) }},
+		reduceSide[K, V]{s: s, keys: keys, value: d.Value, columns: s.columns, steps: func() valueSteps[V] { return keeping(d.Value) }},
 	}, nil
 }
 
@@ -70,6 +71,8 @@ func register[K, V, S any](m *Manager, d *Dependency[K, V], stored codec.Seriali
 	if s.format, s.schema.Compression, err = d.storage(m); err != nil {
 		return nil, nil, err
 	}
+	s.columns = &column.Schema{Key: column.TypeOf[K](d.Key.Name()), Value: column.TypeOf[S](stored.Name())}
+	s.format = s.format.WithColumns(s.columns)
 	if combined && d.Format != nil {
 		return nil, nil, fmt.Errorf("format %s has no values to combine", d.Format.Name)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/sortshuffle/sortshuffle/index"
 	"github.com/sortshuffle/sortshuffle/index/commit"
 	"github.com/sortshuffle/sortshuffle/internal/block"
+	"github.com/sortshuffle/sortshuffle/internal/column"
 	"github.com/sortshuffle/sortshuffle/internal/task"
 )
 
@@ -22,6 +23,7 @@ type shuffle struct {
 	schema           index.Schema
 	fingerprints     [2]string // in format version 1, and since
 	format           block.Format
+	columns          *column.Schema // of the stored records
 	foreign          *Format
 	usersCompression bool
 	digestsStored    bool // the digest is of the records as they are stored

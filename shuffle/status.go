@@ -27,6 +27,9 @@ type MapStatus struct {
 
 	// Totals are exact. Records are counted after any map-side combining, and digested before it.
 	index.Totals
+	// PartlyCombined says that the task stopped combining for a while, since its keys rarely repeated.
+	// Its Records then depend on its memory.
+	PartlyCombined bool `json:"partlyCombined,omitempty"`
 	// Sizes are for planning. Reads do not need them.
 	Sizes Sizes `json:"sizes,omitempty"`
 }
@@ -42,7 +45,10 @@ func (s *MapStatus) Differs(other MapStatus) bool {
 	if !s.counted() || !other.counted() {
 		return false
 	}
-	return s.Records != other.Records || s.Version == other.Version && s.Digest != other.Digest
+	if s.Version == other.Version {
+		return s.Digest != other.Digest
+	}
+	return s.Records != other.Records && !s.PartlyCombined && !other.PartlyCombined
 }
 
 func (s *MapStatus) counted() bool { return s.Records > 0 || s.Bytes == 0 }
@@ -51,6 +57,7 @@ func (s *shuffle) status(info *index.Info, sizes Sizes) MapStatus {
 	return MapStatus{
 		Shuffle: s.id, Map: info.Map, Attempt: info.Attempt, Plain: info.Plain, Version: info.Version, Totals: info.Totals, Sizes: sizes,
 		Location: s.manager.config.Location, Fingerprint: s.fingerprint(info.Version), KeyID: s.schema.KeyID,
+		PartlyCombined: info.PartlyCombined,
 	}
 }
 

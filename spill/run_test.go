@@ -45,7 +45,7 @@ func TestRunGivesBackEachPartitionThatIsNotEmpty(t *testing.T) {
 					partition := i / 2 * 300
 					want = append(want, fmt.Sprint(partition, " ", i))
 					key := []byte(strconv.Itoa(i))
-					err = w.Blocks.WriteBatch(&record.Batch{Bytes: key, Spans: []record.Span{{KeyEnd: len(key), End: len(key), Partition: partition}}})
+					err = w.Blocks.WriteBatch(&record.Batch{Bytes: key, Spans: []record.Span{{KeyEnd: len(key), Value: len(key), End: len(key), Partition: partition}}})
 				}
 				return err
 			})

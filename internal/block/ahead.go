@@ -24,7 +24,7 @@ type window struct {
 
 type windowBlock struct {
 	verified
-	raw []byte
+	decoded Block
 }
 
 // helpers returns how many idle cores may decompress the segment.
@@ -52,30 +52,25 @@ func (d *nativeDecoder) goesAhead() bool {
 func (d *nativeDecoder) newWindow(size int) *window {
 	work := &d.in.mem.Work
 	w := &window{stored: work.Alloc(size), raw: work.Alloc(size)}
-	w.workers.work = func(i int) error {
-		if b := &w.blocks[i]; len(b.body) < b.size {
-			return d.decompress(b.raw, b.verified)
-		}
-		return nil
-	}
+	w.workers.work = func(i int) error { return d.decompress(w.blocks[i].decoded.Bytes, &w.blocks[i].verified) }
 	return w
 }
 
 // nextAhead is Next for a segment that has blocks left, in windows or not yet read.
-func (d *nativeDecoder) nextAhead() ([]byte, error) {
+func (d *nativeDecoder) nextAhead() (Block, error) {
 	a := &d.ahead
 	for a.ready.taken == len(a.ready.blocks) {
 		if err := d.load(a.ready); err != nil {
-			return nil, err
+			return Block{}, err
 		}
 		if err := a.pending.workers.finish(); err != nil {
-			return nil, err
+			return Block{}, err
 		}
 		a.ready, a.pending = a.pending, a.ready
 		a.pending.workers.start(d.in.mem, d.helpers(), len(a.pending.blocks), a.pending.size)
 	}
 	a.ready.taken++
-	return a.ready.blocks[a.ready.taken-1].raw, nil
+	return a.ready.blocks[a.ready.taken-1].decoded, nil
 }
 
 // load fills a window that is used up with the segment's next blocks.
@@ -86,15 +81,13 @@ func (d *nativeDecoder) load(w *window) error {
 		if err != nil {
 			return err
 		}
-		raw := w.raw.Bytes[w.size : w.size+b.size]
-		w.size += b.size
-		if len(b.body) == b.size {
-			copy(raw, b.body)
-		} else {
+		decoded := b.layOut(w.raw.Bytes[w.size:][:b.room()])
+		w.size += b.room()
+		if b.compressed() {
 			stored = append(stored, b.body...)
 			b.body = stored[len(stored)-len(b.body):]
 		}
-		w.blocks = append(w.blocks, windowBlock{b, raw})
+		w.blocks = append(w.blocks, windowBlock{b, decoded})
 	}
 	return nil
 }

@@ -110,9 +110,9 @@ func TestSegmentDecodedAheadIsExactOrCorrupt(t *testing.T) {
 	decode := func(data []byte) (got []byte, err error) {
 		err = decoder.Reset(block.Segment{Reader: bytes.NewReader(data), Length: int64(len(data)), Attempt: series.Attempt, Ahead: true})
 		for err == nil {
-			var raw []byte
-			raw, err = decoder.Next()
-			got = append(got, raw...)
+			var next block.Block
+			next, err = decoder.Next()
+			got = append(got, next.Bytes...)
 		}
 		return got, record.Ended(err)
 	}
@@ -144,7 +144,7 @@ func TestBlocksEndWithWholeRecordsThatFitOne(t *testing.T) {
 	})
 	for range 200 {
 		size := rng.IntN(20_000)
-		require.NoError(t, writer.WriteBatch(&record.Batch{Bytes: make([]byte, size), Spans: []record.Span{{KeyEnd: size / 2, End: size}}}))
+		require.NoError(t, writer.WriteBatch(&record.Batch{Bytes: make([]byte, size), Spans: []record.Span{{KeyEnd: size / 2, Value: size / 2, End: size}}}))
 	}
 	require.NoError(t, writer.Flush())
 	assert.Greater(t, blocks, 20)

@@ -2,6 +2,7 @@ package block
 
 import (
 	"fmt"
+	"sync/atomic"
 
 	"github.com/sortshuffle/sortshuffle/codec"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
@@ -13,6 +14,7 @@ type Compressors struct {
 	compression      codec.Compression
 	stateless        decompressor // the compression itself, if reading it needs no state
 	writers, readers *memory.Lender[codec.Compressor]
+	last             atomic.Int32 // for the lenders
 }
 
 type decompressor interface{ Decompress(dst, src []byte) error }
@@ -43,6 +45,14 @@ func NewCompressors(budget *memory.Budget, compression codec.Compression) (*Comp
 	return c, nil
 }
 
+// forTask returns the same compressors for one task, which then tends to get the same state each time.
+func (c *Compressors) forTask() *Compressors {
+	if c == nil {
+		return nil
+	}
+	return &Compressors{compression: c.compression, stateless: c.stateless, writers: c.writers, readers: c.readers}
+}
+
 // Reserve sets the memory for compressing aside, before a task fills the budget with records.
 func (c *Compressors) Reserve() { c.writers.Reserve() }
 
@@ -64,7 +74,7 @@ func (c *Compressors) Decompress(dst, src []byte) error {
 }
 
 func (c *Compressors) with(lender *memory.Lender[codec.Compressor], use func(codec.Compressor) error) error {
-	return c.named(lender.Borrow(c.compression.NewCompressor, use))
+	return c.named(lender.Borrow(&c.last, c.compression.NewCompressor, use))
 }
 
 func (c *Compressors) named(err error) error {

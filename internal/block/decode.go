@@ -7,12 +7,13 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/sortshuffle/sortshuffle/internal/column"
 	"github.com/sortshuffle/sortshuffle/internal/fault"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 )
 
 type nativeDecoder struct {
-	*native
+	native
 	in      Input
 	aead    cipher.AEAD
 	nonce   [nonceSize]byte
@@ -21,15 +22,37 @@ type nativeDecoder struct {
 	ahead   readAhead
 }
 
-// A verified is a block's body, which is yet to be decompressed if it is shorter than size.
+// A verified is a block whose body, the rows or the text, is yet to be decompressed if it is shorter than size.
 type verified struct {
-	body   []byte
-	size   int
-	offset int64 // in the segment
+	pages, body []byte
+	size        int
+	offset      int64 // in the segment
+}
+
+func (b *verified) compressed() bool { return len(b.body) < b.size }
+
+// room returns how much memory the block needs once it is decoded. That is at most MaxSize.
+func (b *verified) room() int {
+	if b.pages == nil {
+		return b.size
+	}
+	return len(b.pages) + column.Slack + b.size
+}
+
+// layOut copies into its room all of the block that is not compressed.
+func (b *verified) layOut(room []byte) (decoded Block) {
+	decoded.Bytes = room[len(room)-b.size:]
+	if b.pages != nil {
+		decoded.Pages = room[:copy(room, b.pages)]
+	}
+	if !b.compressed() {
+		copy(decoded.Bytes, b.body)
+	}
+	return decoded
 }
 
 func (n *native) NewDecoder(mem *memory.Consumer) Decoder {
-	return &nativeDecoder{native: n, in: NewInput(mem)}
+	return &nativeDecoder{native: n.forTask(), in: NewInput(mem)}
 }
 
 func (d *nativeDecoder) Reset(s Segment) (err error) {
@@ -42,29 +65,35 @@ func (d *nativeDecoder) Reset(s Segment) (err error) {
 	return err
 }
 
-func (d *nativeDecoder) Next() ([]byte, error) {
+func (d *nativeDecoder) Next() (Block, error) {
 	if d.goesAhead() {
 		return d.nextAhead()
 	}
 	if d.in.Left() == 0 {
-		return nil, io.EOF
+		return Block{}, io.EOF
 	}
 	b, err := d.next()
-	if err != nil || len(b.body) == b.size {
-		return b.body, err
+	if err != nil || b.pages == nil && !b.compressed() {
+		return Block{Bytes: b.body}, err
 	}
-	raw := d.in.mem.Work.Ensure(&d.raw, RoundUp(b.size))[:b.size]
-	if err := d.decompress(raw, b); err != nil {
-		return nil, err
-	}
-	return raw, nil
+	decoded := b.layOut(d.in.mem.Work.Ensure(&d.raw, RoundUp(b.room()))[:b.room()])
+	return decoded, d.decompress(decoded.Bytes, &b)
 }
 
-func (d *nativeDecoder) next() (b verified, err error) {
-	b.offset = d.in.Offset()
-	if b.body, b.size, err = d.verify(); err != nil && errors.Is(err, fault.ErrCorrupt) {
-		err = &Damage{Partition: d.in.Segment.Partition, Offset: b.offset, Err: err}
+func (d *nativeDecoder) next() (verified, error) {
+	offset := d.in.Offset()
+	body, rawSize, err := d.verify()
+	b := verified{body: body, size: rawSize}
+	if err == nil && len(body) > rawSize {
+		b, err = splitColumns(body)
 	}
+	if err == nil && b.compressed() && d.compressors == nil {
+		err = fault.Corrupt("a block is compressed, in output without compression")
+	}
+	if err != nil && errors.Is(err, fault.ErrCorrupt) {
+		err = &Damage{Partition: d.in.Segment.Partition, Offset: offset, Err: err}
+	}
+	b.offset = offset
 	return b, err
 }
 
@@ -76,7 +105,7 @@ func (d *nativeDecoder) verify() (body []byte, rawSize int, err error) {
 	rawSize = 1 + int(binary.LittleEndian.Uint16(header[checkSize:]))
 	stored := 1 + int(binary.LittleEndian.Uint16(header[checkSize+2:]))
 	ordinal, n := binary.Uvarint(header[fixedSize:])
-	if n <= 0 || stored > rawSize {
+	if n <= 0 || stored > rawSize && rawSize > 1 {
 		return nil, 0, fault.Corrupt("the block's header is malformed")
 	}
 	start := fixedSize + n
@@ -104,14 +133,14 @@ func (d *nativeDecoder) verify() (body []byte, rawSize int, err error) {
 			return nil, 0, fault.Corrupt("the block fails authentication")
 		}
 	}
-	if stored < rawSize && d.compressors == nil {
-		return nil, 0, fault.Corrupt("a block is compressed, in output without compression")
-	}
 	return body, rawSize, nil
 }
 
-// decompress may be called from any goroutine.
-func (d *nativeDecoder) decompress(raw []byte, b verified) error {
+// decompress does the rest of layOut. It may be called from any goroutine.
+func (d *nativeDecoder) decompress(raw []byte, b *verified) error {
+	if !b.compressed() {
+		return nil
+	}
 	if err := d.compressors.Decompress(raw, b.body); err != nil {
 		return &Damage{Partition: d.in.Segment.Partition, Offset: b.offset, Err: fault.Corrupt("%w", err)}
 	}

@@ -11,13 +11,14 @@ import (
 	"crypto/rand"
 	"io"
 
+	"github.com/sortshuffle/sortshuffle/internal/column"
 	"github.com/sortshuffle/sortshuffle/internal/fault"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
 // MaxSize is the most bytes of records that a Writer puts in one block.
-const MaxSize = 64 << 10
+const MaxSize = column.MaxBytes
 
 // A Format says how records are stored.
 type Format struct {
@@ -39,16 +40,30 @@ type Codec interface {
 // An Encoder is safe for concurrent use.
 type Encoder interface {
 	// Encode appends the stored form of raw, which is not empty, to dst.
-	// Ordinals rise with each block of the attempt.
-	Encode(dst, raw []byte, partition int, ordinal uint64) ([]byte, error)
+	Encode(dst, raw []byte, place Place) ([]byte, error)
+}
+
+// A Place is where a block stands among those of its attempt.
+type Place struct {
+	Partition int
+	Ordinal   uint64 // which rises with each block
+	Divided   bool   // the block starts or ends inside a record
+}
+
+// A Block is what a Decoder gives.
+type Block struct {
+	// Bytes are records as rows, or else the text of Pages.
+	Bytes []byte
+	// Pages are package column's, with its Slack. They are nil for rows.
+	Pages []byte
 }
 
 // A Decoder reads segments, one after another.
 type Decoder interface {
 	Reset(segment Segment) error
-	// Next returns the segment's next bytes, valid until the next call, and io.EOF at its end.
+	// Next returns the segment's next block, valid until the next call, and io.EOF at its end.
 	// It returns the errors of the segment's reader as they are, and fault.ErrCorrupt for damage.
-	Next() ([]byte, error)
+	Next() (Block, error)
 	// Close frees the buffers. Closing the consumer does that too.
 	Close()
 }

@@ -63,8 +63,8 @@ func encodedSegment(t testing.TB, format block.Format, raw []byte) loneSegment {
 func requireRecordsOrCorrupt(t *testing.T, format block.Format, segment loneSegment) (raw []byte) {
 	budget, again := memory.NewBudget(memory.MinLimit), segment
 	blocks := block.NewReader(format, budget.Open(nil), &segment)
-	for next, err := blocks.NextBytes(); err == nil; next, err = blocks.NextBytes() {
-		raw = append(raw, next...)
+	for next, err := blocks.NextBlock(); err == nil; next, err = blocks.NextBlock() {
+		raw = append(raw, next.Bytes...)
 	}
 	mem := budget.Open(nil)
 	if err := record.EachBatch(block.NewReader(format, mem, &again), func(*record.Batch) error { return nil }); err != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/sortshuffle/sortshuffle/codec"
+	"github.com/sortshuffle/sortshuffle/internal/column"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 )
@@ -20,13 +21,20 @@ import (
 //	body
 //	tag      16 bytes, if the body is encrypted
 //
-// with little-endian integers. The check ties a block to its attempt and partition, and the ordinal to its
+// with little-endian integers. A raw field of zero, which no other block with so long a body has, marks a body of columns:
+//
+//	pages    uint16   their size
+//	text     uint16   its size; it is compressed if fewer bytes than that follow the pages
+//	pages, text
+//
+// The check ties a block to its attempt and partition, and the ordinal to its
 // place. Since the index fixes the segment's length, no block can be dropped, repeated or moved unseen.
 const (
 	checkSize = 4
 	fixedSize = checkSize + 2 + 2
 	maxHeader = fixedSize + binary.MaxVarintLen64
 	tagSize   = 16
+	sizesSize = 2 + 2 // at the start of a body of columns
 
 	minCompressed = 64 // shorter blocks gain nothing
 )
@@ -35,6 +43,7 @@ type native struct {
 	compressors *Compressors // nil for codec.None
 	key         []byte
 	castagnoli  *crc32.Table
+	columns     *chooser // nil if blocks are written as rows
 }
 
 // Native returns the library's own format, encrypted if there is a key.
@@ -46,7 +55,16 @@ func Native(budget *memory.Budget, compression codec.Compression, key []byte) (f
 	return Format{Codec: n, Layout: record.Pair}, err
 }
 
-// Uncompressed returns the format without compression, if it is the native one.
+// WithColumns returns the format that stores blocks by a schema's columns where that pays, or never if there is none.
+// Only the native format can.
+func (f Format) WithColumns(schema *column.Schema) Format {
+	if n, ok := f.Codec.(*native); ok {
+		f.Codec = &native{n.compressors, n.key, n.castagnoli, newChooser(schema, n.compressors != nil)}
+	}
+	return f
+}
+
+// Uncompressed returns the format with neither compression nor columns, if it is the native one.
 func (f Format) Uncompressed() Format {
 	if n, ok := f.Codec.(*native); ok {
 		f.Codec = &native{key: n.key, castagnoli: n.castagnoli}
@@ -58,8 +76,12 @@ func (n *native) check(block []byte, attempt Attempt, partition int) uint32 {
 	return crc32.Update(binary.LittleEndian.Uint32(attempt[:])+uint32(partition), n.castagnoli, block[checkSize:])
 }
 
+func (n *native) forTask() native {
+	return native{n.compressors.forTask(), n.key, n.castagnoli, n.columns}
+}
+
 type nativeEncoder struct {
-	*native
+	native
 	attempt Attempt
 	aead    cipher.AEAD
 }
@@ -69,29 +91,45 @@ func (n *native) NewEncoder(attempt Attempt) (Encoder, error) {
 		n.compressors.Reserve()
 	}
 	aead, err := newAEAD(n.key, attempt)
-	return &nativeEncoder{n, attempt, aead}, err
+	return &nativeEncoder{n.forTask(), attempt, aead}, err
 }
 
-func (e *nativeEncoder) Encode(dst, raw []byte, partition int, ordinal uint64) (_ []byte, err error) {
+func (e *nativeEncoder) Encode(dst, raw []byte, place Place) (_ []byte, err error) {
 	start := len(dst)
-	dst = binary.AppendUvarint(append(dst, make([]byte, fixedSize)...), ordinal)
-	body := len(dst)
-	if e.compressors != nil && len(raw) >= minCompressed {
-		if dst, err = e.compressors.Compress(dst, raw); err != nil {
-			return nil, err
-		}
+	dst = binary.AppendUvarint(append(dst, make([]byte, fixedSize)...), place.Ordinal)
+	body, byColumns := len(dst), false
+	if e.columns != nil && !place.Divided {
+		dst, byColumns, err = e.appendSmaller(dst, raw)
+	} else {
+		dst, err = e.appendCompressed(dst, raw)
 	}
-	if stored := len(dst) - body; stored <= 0 || stored >= len(raw) {
-		dst = append(dst[:body], raw...)
+	if err != nil {
+		return nil, err
 	}
-	binary.LittleEndian.PutUint16(dst[start+checkSize:], uint16(len(raw)-1))
+	if !byColumns {
+		binary.LittleEndian.PutUint16(dst[start+checkSize:], uint16(len(raw)-1))
+	}
 	binary.LittleEndian.PutUint16(dst[start+checkSize+2:], uint16(len(dst)-body-1))
 	if e.aead != nil {
 		end := len(dst)
 		dst = slices.Grow(dst, tagSize+nonceSize) // the nonce borrows the bytes after the tag
-		nonce := appendNonce(dst[end+tagSize:end+tagSize], partition, ordinal)
+		nonce := appendNonce(dst[end+tagSize:end+tagSize], place.Partition, place.Ordinal)
 		dst = dst[:body+len(e.aead.Seal(dst[body:body], nonce, dst[body:end], dst[start+checkSize:body]))]
 	}
-	binary.LittleEndian.PutUint32(dst[start:], e.check(dst[start:], e.attempt, partition))
+	binary.LittleEndian.PutUint32(dst[start:], e.check(dst[start:], e.attempt, place.Partition))
+	return dst, nil
+}
+
+// appendCompressed appends raw as it is, unless compressing makes it shorter.
+func (n *native) appendCompressed(dst, raw []byte) (_ []byte, err error) {
+	start := len(dst)
+	if n.compressors != nil && len(raw) >= minCompressed {
+		if dst, err = n.compressors.Compress(dst, raw); err != nil {
+			return nil, err
+		}
+	}
+	if stored := len(dst) - start; stored <= 0 || stored >= len(raw) {
+		dst = append(dst[:start], raw...)
+	}
 	return dst, nil
 }

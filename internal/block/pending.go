@@ -24,8 +24,7 @@ type group struct {
 }
 
 type pendingBlock struct {
-	partition  int
-	ordinal    uint64
+	Place
 	start, end int // in raw, and once it is encoded in encoded
 }
 
@@ -44,8 +43,8 @@ func (g *group) fits(n int) bool { return g.count < maxPending && g.filled+n <= 
 func (g *group) room(n int) []byte { return g.raw.Bytes[g.filled : g.filled : g.filled+n] }
 
 // add takes the first n bytes of the room as a block.
-func (g *group) add(partition int, ordinal uint64, n int) {
-	g.blocks.Items[g.count] = pendingBlock{partition, ordinal, g.filled, g.filled + n}
+func (g *group) add(place Place, n int) {
+	g.blocks.Items[g.count] = pendingBlock{place, g.filled, g.filled + n}
 	g.count++
 	g.filled += n
 }
@@ -69,7 +68,7 @@ func (g *group) encode(i int) error {
 	}
 	b := &g.blocks.Items[i]
 	start, end := encodedOffset(i, b.start), encodedOffset(i+1, b.end)
-	encoded, err := g.writer.series.encoder.Encode(g.encoded.Bytes[start:start:end], g.raw.Bytes[b.start:b.end], b.partition, b.ordinal)
+	encoded, err := g.writer.series.encoder.Encode(g.encoded.Bytes[start:start:end], g.raw.Bytes[b.start:b.end], b.Place)
 	if err != nil {
 		return err
 	}
@@ -86,7 +85,7 @@ func (g *group) emit() error {
 	blocks := g.blocks.Items[:g.count]
 	g.count, g.filled = 0, 0
 	for _, b := range blocks {
-		if err := g.writer.Emit(b.partition, g.encoded.Bytes[b.start:b.end]); err != nil {
+		if err := g.writer.Emit(b.Partition, g.encoded.Bytes[b.start:b.end]); err != nil {
 			return err
 		}
 	}

@@ -21,7 +21,9 @@ func NewSegmentReader(format Format, mem *memory.Consumer, blame func(error) err
 }
 
 // Open starts on a segment, and drops what is left of the last.
-func (r *SegmentReader) Open(segment Segment) { r.pending, r.inside, r.rest = segment, false, nil }
+func (r *SegmentReader) Open(segment Segment) {
+	r.pending, r.inside, r.rest, r.byColumns = segment, false, nil, false
+}
 
 // NextSegment implements Feed.
 func (r *SegmentReader) NextSegment() (Segment, error) {

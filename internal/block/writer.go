@@ -22,6 +22,7 @@ type Writer struct {
 
 	block     []byte // the open one: a part of the filling group, whose capacity is the block size
 	partition int
+	divided   bool // the open block has a part of a record
 
 	ctx               context.Context
 	mem               *memory.Consumer
@@ -35,6 +36,13 @@ type Writer struct {
 type Written struct {
 	Records, Bytes int64
 	Largest        int
+}
+
+// Add counts some more records.
+func (w *Written) Add(more Written) {
+	w.Records += more.Records
+	w.Bytes += more.Bytes
+	w.Largest = max(w.Largest, more.Largest)
 }
 
 // NewWriter returns a writer of a series' blocks, which takes its memory when it first needs it.
@@ -61,19 +69,19 @@ func (w *Writer) WriteBatch(b *record.Batch) error {
 	layout := w.series.Format.Layout
 	for i := range b.Spans {
 		span := &b.Spans[i]
-		body, keyLen := b.Bytes[span.Start:span.End], span.KeyEnd-span.Start
-		w.Written.Largest = max(w.Written.Largest, len(body))
-		if start := len(w.block); span.Partition == w.partition && record.MaxHeader+len(body) <= cap(w.block)-start {
-			w.block = append(layout.AppendHeader(w.block, keyLen, len(body)-keyLen), body...)
+		size, keyLen := span.Size(), span.KeyEnd-span.Start
+		w.Written.Largest = max(w.Written.Largest, size)
+		if start := len(w.block); span.Partition == w.partition && record.MaxHeader+size <= cap(w.block)-start {
+			w.block = b.AppendRecord(layout.AppendHeader(w.block, keyLen, size-keyLen), span)
 			w.Written.Bytes += int64(len(w.block) - start)
 			continue
 		}
-		if err := record.CheckSize(body, nil); err != nil {
+		if err := record.CheckSize(b.Key(span), b.Value(span)); err != nil {
 			return err
 		}
-		header := layout.AppendHeader(w.header[:0], keyLen, len(body)-keyLen)
-		w.Written.Bytes += int64(len(header) + len(body))
-		if err := w.writeInNewBlock(span.Partition, header, body); err != nil {
+		header := layout.AppendHeader(w.header[:0], keyLen, size-keyLen)
+		w.Written.Bytes += int64(len(header) + size)
+		if err := w.writeInNewBlock(span.Partition, header, b.Key(span), b.Value(span)); err != nil {
 			return err
 		}
 	}
@@ -87,9 +95,11 @@ func (w *Writer) writeInNewBlock(partition int, parts ...[]byte) error {
 		return nil
 	}
 	w.endBlock(partition == w.partition)
+	w.divided = false
 	for _, part := range parts {
 		for len(part) > 0 {
 			if len(w.block) == cap(w.block) {
+				w.divided = len(w.block) > 0
 				w.endBlock(true)
 				if err := w.beginBlock(partition); err != nil {
 					return err
@@ -115,7 +125,7 @@ func (w *Writer) beginBlock(partition int) error {
 func (w *Writer) endBlock(runsOn bool) {
 	if n := len(w.block); n > 0 {
 		w.series.last = nextOrdinal(w.series.last, runsOn)
-		w.filling.add(w.partition, w.series.last, n)
+		w.filling.add(Place{w.partition, w.series.last, w.divided}, n)
 	}
 	w.block, w.partition = nil, -1
 }

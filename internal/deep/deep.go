@@ -3,10 +3,21 @@ package deep
 
 import (
 	"reflect"
+	"sync"
 )
 
 // Flat reports whether a T holds no pointers.
-func Flat[T any]() bool { return flat(reflect.TypeFor[T]()) }
+func Flat[T any]() bool {
+	t := reflect.TypeFor[T]()
+	known, ok := flatTypes.Load(t)
+	if !ok {
+		known, _ = flatTypes.LoadOrStore(t, flat(t))
+	}
+	return known == true
+}
+
+// flatTypes remembers the answers, since each small task asks again.
+var flatTypes sync.Map
 
 func flat(t reflect.Type) bool {
 	switch t.Kind() {

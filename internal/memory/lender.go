@@ -1,23 +1,30 @@
 package memory
 
+import "sync/atomic"
+
 // A Lender lends state that is too large for each task to have its own, as a compressor's is.
 // It has one for each core, but no more than a third of the budget holds, and at least one.
 type Lender[T any] struct {
 	budget *Budget
 	size   int64
-	turns  chan struct{}
-
-	// Guarded by budget.mu:
-	idle     []T
-	reserved bool
+	// Each slot holds its state while that is not lent. It is nil until it is needed.
+	slots    []chan *T
+	reserved bool // guarded by budget.mu
 }
 
 // lender is what a budget knows of a Lender.
 type lender interface{ empty() }
 
 // NewLender returns a lender of its own, for state of unknown size.
-func NewLender[T any](b *Budget) *Lender[T] {
-	return &Lender[T]{budget: b, turns: make(chan struct{}, b.cores)}
+func NewLender[T any](b *Budget) *Lender[T] { return newLender[T](b, 0, b.cores) }
+
+func newLender[T any](b *Budget, size int64, count int) *Lender[T] {
+	l := &Lender[T]{budget: b, size: size, slots: make([]chan *T, count)}
+	for i := range l.slots {
+		l.slots[i] = make(chan *T, 1)
+		l.slots[i] <- nil
+	}
+	return l
 }
 
 // SharedLender returns the budget's one lender of a name, whose states take size bytes each.
@@ -26,8 +33,7 @@ func SharedLender[T any](b *Budget, name string, size int64) *Lender[T] {
 	defer b.mu.Unlock()
 	l, ok := b.lenders[name].(*Lender[T])
 	if !ok {
-		count := min(max(b.limit/3/size, 1), int64(b.cores))
-		l = &Lender[T]{budget: b, size: size, turns: make(chan struct{}, count)}
+		l = newLender[T](b, size, int(min(max(b.limit/3/size, 1), int64(b.cores))))
 		b.lenders[name] = l
 	}
 	return l
@@ -41,41 +47,54 @@ func (l *Lender[T]) Reserve() {
 	defer b.mu.Unlock()
 	if !l.reserved {
 		l.reserved = true
-		b.setAside += l.size * int64(cap(l.turns))
+		b.setAside += l.size * int64(len(l.slots))
 		b.trim()
 	}
 }
 
-// Borrow calls use with a state, which create makes if none is idle. A state that fails is dropped.
-func (l *Lender[T]) Borrow(create func() (T, error), use func(T) error) (err error) {
-	l.turns <- struct{}{}
-	defer func() { <-l.turns }()
-	state, ok := l.take()
-	if !ok {
+// Borrow calls use with a state, which create makes if need be. A state that fails is dropped.
+// Last is where the borrower keeps the slot that it had last, whose state is the likeliest to be in its core's cache.
+func (l *Lender[T]) Borrow(last *atomic.Int32, create func() (T, error), use func(T) error) error {
+	slot, state := l.take(int(last.Load()))
+	last.Store(int32(slot))
+	var sound *T
+	defer func() { l.slots[slot] <- sound }()
+	if state == nil {
 		l.Reserve()
-		if state, err = create(); err != nil {
+		created, err := create()
+		if err != nil {
 			return err
 		}
+		state = new(created)
 	}
-	if err := use(state); err != nil {
+	if err := use(*state); err != nil {
 		return err
 	}
-	l.budget.mu.Lock()
-	defer l.budget.mu.Unlock()
-	l.idle = append(l.idle, state)
+	sound = state
 	return nil
 }
 
-// take returns the state that was used last, which is the likeliest to be in the cache.
-func (l *Lender[T]) take() (state T, ok bool) {
-	l.budget.mu.Lock()
-	defer l.budget.mu.Unlock()
-	last := len(l.idle) - 1
-	if last < 0 {
-		return state, false
+// take empties the first slot that is not lent, from the preferred one on, or else waits for that one.
+func (l *Lender[T]) take(preferred int) (slot int, state *T) {
+	for i := range l.slots {
+		slot = (preferred + i) % len(l.slots)
+		select {
+		case state = <-l.slots[slot]:
+			return slot, state
+		default:
+		}
 	}
-	state, l.idle = l.idle[last], l.idle[:last]
-	return state, true
+	slot = preferred % len(l.slots)
+	return slot, <-l.slots[slot]
 }
 
-func (l *Lender[T]) empty() { l.idle, l.reserved = nil, false }
+func (l *Lender[T]) empty() {
+	l.reserved = false
+	for _, slot := range l.slots {
+		select {
+		case <-slot:
+			slot <- nil
+		default:
+		}
+	}
+}

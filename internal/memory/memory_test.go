@@ -189,7 +189,7 @@ func TestLenderHasNoMoreStatesThanItsPartOfTheBudgetHolds(t *testing.T) {
 		var borrowers sync.WaitGroup
 		for range 16 {
 			borrowers.Go(func() {
-				assert.NoError(t, memory.SharedLender[int64](budget, "state", limit/7).Borrow(
+				assert.NoError(t, memory.SharedLender[int64](budget, "state", limit/7).Borrow(new(atomic.Int32),
 					func() (int64, error) { return made.Add(1), nil },
 					func(int64) error { time.Sleep(time.Second); return nil }))
 			})

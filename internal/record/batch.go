@@ -12,18 +12,31 @@ type Batch struct {
 	Spans []Span
 }
 
-// A Span is where a record lies in its batch: the key from Start, and then the value up to End.
+// A Span is where a record's key and value lie in its batch. In a Builder's batch the value follows the key.
 type Span struct {
-	Header             int // where its header starts, once Layout.Frame has put it there
-	Start, KeyEnd, End int
-	Partition          int
+	Header        int // where its header starts, once Layout.Frame has put it there
+	Start, KeyEnd int
+	Value, End    int
+	Partition     int
 }
+
+// Size returns the bytes of the key and the value.
+func (s *Span) Size() int { return s.KeyEnd - s.Start + s.End - s.Value }
 
 // Key returns a record's key.
 func (b *Batch) Key(s *Span) []byte { return b.Bytes[s.Start:s.KeyEnd:s.KeyEnd] }
 
 // Value returns a record's value.
-func (b *Batch) Value(s *Span) []byte { return b.Bytes[s.KeyEnd:s.End:s.End] }
+func (b *Batch) Value(s *Span) []byte { return b.Bytes[s.Value:s.End:s.End] }
+
+// AppendRecord appends a record's key and value.
+func (b *Batch) AppendRecord(dst []byte, s *Span) []byte {
+	from := s.Start
+	if s.Value != s.KeyEnd {
+		dst, from = append(dst, b.Bytes[from:s.KeyEnd]...), s.Value
+	}
+	return append(dst, b.Bytes[from:s.End]...)
+}
 
 // Framed returns a record with its header, after Layout.Frame.
 func (b *Batch) Framed(s *Span) []byte { return b.Bytes[s.Header:s.End:s.End] }
@@ -85,6 +98,9 @@ func (s *Scanner) Take() *Span {
 	s.taken++
 	return &s.Spans[s.taken-1]
 }
+
+// Last returns the index of the record that was taken last.
+func (s *Scanner) Last() int { return s.taken - 1 }
 
 // A Sink takes whole framed records of one partition.
 type Sink func(partition int, framed []byte) error

@@ -51,7 +51,7 @@ func (b *Builder) Begin() []byte { return b.Bytes[:len(b.Bytes)+MaxHeader] }
 func (b *Builder) EndKey(bytes []byte, partition int) *Span {
 	n := len(b.Spans)
 	span := &b.Spans[:n+1][n] // set field by field, since copying a literal stalls
-	span.Start, span.KeyEnd, span.Partition = len(b.Bytes)+MaxHeader, len(bytes), partition
+	span.Start, span.KeyEnd, span.Value, span.Partition = len(b.Bytes)+MaxHeader, len(bytes), len(bytes), partition
 	return span
 }
 
@@ -66,8 +66,20 @@ func (b *Builder) End(bytes []byte) (full bool) {
 // Add is the three steps for a record whose key and value lie together.
 func (b *Builder) Add(keyAndValue []byte, keyLen, partition int) (full bool) {
 	bytes := b.Begin()
-	b.EndKey(bytes, partition).KeyEnd += keyLen
+	span := b.EndKey(bytes, partition)
+	span.KeyEnd += keyLen
+	span.Value += keyLen
 	return b.End(append(bytes, keyAndValue...))
+}
+
+// Copy is the three steps for a record of another batch.
+func (b *Builder) Copy(from *Batch, s *Span) (full bool) {
+	if s.Value == s.KeyEnd {
+		return b.Add(from.Bytes[s.Start:s.End], s.KeyEnd-s.Start, s.Partition)
+	}
+	bytes := append(b.Begin(), from.Key(s)...)
+	b.EndKey(bytes, s.Partition)
+	return b.End(append(bytes, from.Value(s)...))
 }
 
 // Finish returns the batch.

@@ -30,7 +30,7 @@ func FuzzBounds(f *testing.F) {
 				require.Empty(t, batch.Spans)
 				require.Len(t, rest, len(b))
 			} else {
-				require.Equal(t, []record.Span{{Start: key, KeyEnd: value, End: end, Partition: 7}}, batch.Spans)
+				require.Equal(t, []record.Span{{Start: key, KeyEnd: value, Value: value, End: end, Partition: 7}}, batch.Spans)
 				require.Len(t, rest, len(b)-end)
 			}
 		}

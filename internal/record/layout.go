@@ -85,7 +85,7 @@ func (l Layout) Split(b *Batch, framed []byte, partition int) (rest []byte) {
 		if end == 0 || end > len(framed)-at {
 			break
 		}
-		spans[count] = Span{Start: at + key, KeyEnd: at + value, End: at + end, Partition: partition}
+		spans[count] = Span{Start: at + key, KeyEnd: at + value, Value: at + value, End: at + end, Partition: partition}
 		count++
 		at += end
 	}
@@ -132,7 +132,7 @@ func splitShort(spans []Span, framed []byte, at, partition int) (count, end int)
 			return i, at
 		}
 		s := &spans[i]
-		s.Start, s.KeyEnd, s.End, s.Partition = at+header, next-valueLen, next, partition
+		s.Start, s.KeyEnd, s.Value, s.End, s.Partition = at+header, next-valueLen, next-valueLen, next, partition
 		at = next
 	}
 	return len(spans), at

@@ -27,7 +27,7 @@ func TestHeadersAreAsDocumented(t *testing.T) {
 // frame returns the record of a key and a value, which lie one after the other in body.
 func frame(layout record.Layout, body []byte, keyLen int) []byte {
 	buf := append(make([]byte, record.MaxHeader), body...)
-	batch := record.Batch{Bytes: buf, Spans: []record.Span{{Start: record.MaxHeader, KeyEnd: record.MaxHeader + keyLen, End: len(buf)}}}
+	batch := record.Batch{Bytes: buf, Spans: []record.Span{{Start: record.MaxHeader, KeyEnd: record.MaxHeader + keyLen, Value: record.MaxHeader + keyLen, End: len(buf)}}}
 	layout.Frame(&batch)
 	return batch.Framed(&batch.Spans[0])
 }
@@ -54,7 +54,7 @@ func TestFramedRecordsParseBackAtEveryLength(t *testing.T) {
 				batch, n := record.Batch{Spans: make([]record.Span, 3)}, len(framed)
 				assert.Len(t, layout.Split(&batch, slices.Concat(framed, framed, []byte{0xff}), 0), 1)
 				assert.Equal(t, []record.Span{
-					{Start: want[0], KeyEnd: want[1], End: n}, {Start: n + want[0], KeyEnd: n + want[1], End: 2 * n},
+					{Start: want[0], KeyEnd: want[1], Value: want[1], End: n}, {Start: n + want[0], KeyEnd: n + want[1], Value: n + want[1], End: 2 * n},
 				}, batch.Spans)
 			}
 		}

@@ -71,17 +71,26 @@ func (t *Task) EndInput(prepare func(*record.Batch) error) error {
 
 // Next is a whole call that returns Output's next record, lent until the next call. It finishes the task with io.EOF.
 func (t *Task) Next() (key, value []byte, err error) {
-	if t.Due() || t.Output.Empty() {
-		if err := t.fillOutput(); err != nil {
+	if !t.Ready() {
+		if err := t.Fill(); err != nil {
 			return nil, nil, err
 		}
 	}
-	t.Records++
-	span := t.Output.Take()
+	span := t.Take()
 	return t.Output.Key(span), t.Output.Value(span), nil
 }
 
-func (t *Task) fillOutput() error {
+// Ready reports whether Take can be called without Fill. These three are the steps of Next.
+func (t *Task) Ready() bool { return !t.Due() && !t.Output.Empty() }
+
+// Take returns the next record.
+func (t *Task) Take() *record.Span {
+	t.Records++
+	return t.Output.Take()
+}
+
+// Fill polls, and moves Output to its next batch if it has used up the last.
+func (t *Task) Fill() error {
 	if err := t.Poll(); err != nil || !t.Output.Empty() {
 		return err
 	}

@@ -41,7 +41,7 @@ func newDriver(codec spark.Codec) driver {
 func (f driver) encode(raw []byte) (stored []byte) {
 	encoder := must(f.NewEncoder(block.Attempt{}))
 	for piece := range slices.Chunk(raw, block.MaxSize) {
-		stored = must(encoder.Encode(stored, piece, 0, 0))
+		stored = must(encoder.Encode(stored, piece, block.Place{}))
 	}
 	return stored
 }
@@ -58,9 +58,9 @@ func (f driver) stream(t testing.TB, w io.Writer, stored io.Reader, length int) 
 	decoder := f.NewDecoder(budget.Open(nil))
 	err = decoder.Reset(block.Segment{Reader: stored, Length: int64(length)})
 	for err == nil {
-		var raw []byte
-		if raw, err = decoder.Next(); err == nil {
-			_, err = w.Write(raw)
+		var next block.Block
+		if next, err = decoder.Next(); err == nil {
+			_, err = w.Write(next.Bytes)
 		}
 	}
 	decoder.Close()

@@ -43,7 +43,9 @@ type segmentReader struct {
 
 func (r *segmentReader) Read(p []byte) (int, error) {
 	if len(r.rest) == 0 && r.err == nil {
-		r.rest, r.err = r.blocks.NextBytes()
+		var next block.Block
+		next, r.err = r.blocks.NextBlock()
+		r.rest = next.Bytes
 	}
 	n := copy(p, r.rest)
 	r.rest = r.rest[n:]

@@ -8,9 +8,11 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/sortshuffle/sortshuffle/codec"
+	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/deep"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/internal/record"
+	"github.com/sortshuffle/sortshuffle/sorter/packed"
 )
 
 // An Aggregator is what a Buffer folds with. Its serializers are in their Private form.
@@ -21,6 +23,9 @@ type Aggregator[V, A any] struct {
 	Add         func(A, V) A
 	// HashFlat is deep.FlatHasher's if values hold no pointers, and else nil.
 	HashFlat func(values []V, hashes []uint64)
+	// Resolve gives a key one of the Partitions, given the one in its batch.
+	Resolve    func(partition int, key []byte) (int, error)
+	Partitions int
 }
 
 // A Buffer holds an accumulator for each partition and key.
@@ -31,7 +36,11 @@ type Buffer[V, A any] struct {
 	Values []V
 	// Digest sums up the records as they were added, since what combining makes of them can depend on where spills fall.
 	Digest uint64
+	// Partly says that some records have passed the table by, so that a partition may have a key twice, and out of order.
+	Partly bool
 
+	passed
+	watch     repeatWatch
 	table     table[A]
 	sizes     *sizeTracker[A] // nil if accumulators hold no pointers
 	estimator deep.Estimator[V]
@@ -41,6 +50,7 @@ type Buffer[V, A any] struct {
 // New returns an empty buffer.
 func New[V, A any](mem *memory.Consumer, a Aggregator[V, A]) *Buffer[V, A] {
 	b := &Buffer[V, A]{Aggregator: a, table: newTable[A](mem), estimator: deep.Estimator[V]{Decode: a.Value.Decode}}
+	b.passed = passed{out: record.NewBuilder(&mem.Work), records: packed.NewPartitioned(mem, a.Partitions)}
 	largest := max(memory.SizeOf[V](1), memory.SizeOf[entry[A]](1))
 	b.Values = memory.Make[V](&mem.Work, int(min(max(record.BatchBytes/largest, 1), record.BatchSize))).Items
 	if !deep.Flat[A]() {
@@ -52,7 +62,7 @@ func New[V, A any](mem *memory.Consumer, a Aggregator[V, A]) *Buffer[V, A] {
 // Add folds a batch's records in, from one index up to another, while the task has room.
 // It returns how many, which is at least one if the buffer is empty.
 func (b *Buffer[V, A]) Add(batch *record.Batch, from, to int) (int, error) {
-	if !b.table.reserve() {
+	if b.watch.repeatAgain || !b.watch.passing && !b.table.reserve() {
 		return 0, nil
 	}
 	spans, values := batch.Spans[from:to], b.Values[from:to]
@@ -65,13 +75,33 @@ func (b *Buffer[V, A]) Add(batch *record.Batch, from, to int) (int, error) {
 		}
 	}
 	b.table.lookUp(batch.Bytes, spans)
-	b.table.prefetch(b.table.likely[:len(spans)])
-	taken, digest := b.fold(batch, spans, values), b.Digest
+	taken, err := b.take(batch, spans, values)
+	digest := b.Digest
 	for _, term := range b.table.terms[:taken] {
 		digest += term
 	}
 	b.Digest = digest
-	return taken, nil
+	return taken, err
+}
+
+// take folds or passes records that the table has looked up, and returns how many.
+func (b *Buffer[V, A]) take(batch *record.Batch, spans []record.Span, values []V) (taken int, err error) {
+	t := &b.table
+	var repeats int
+	if b.watch.passing {
+		b.Partly = true
+		taken, err = b.pass(batch, spans, values)
+		repeats = t.countLikely(taken)
+	} else {
+		entries := t.next
+		t.prefetch(t.likely[:len(spans)])
+		taken = b.fold(batch, spans, values)
+		repeats = taken - int(t.next-entries)
+	}
+	if b.Accumulator.Relocatable() { // gob's accumulators would all need recoding
+		b.watch.observe(taken, repeats, int(t.next), t.capacity)
+	}
+	return taken, err
 }
 
 // decode also weighs and hashes the values.
@@ -119,6 +149,9 @@ func (b *Buffer[V, A]) fold(batch *record.Batch, spans []record.Span, values []V
 // Reset empties the buffer and frees its memory.
 func (b *Buffer[V, A]) Reset() {
 	b.table.reset()
+	b.watch.reset()
+	b.records.Reset()
+	b.written = block.Written{}
 	if b.sizes != nil {
 		b.sizes.reset()
 	}

@@ -6,14 +6,24 @@ import (
 	"slices"
 
 	"github.com/sortshuffle/sortshuffle/codec"
+	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/sorter/packed"
 )
 
-// Sorted returns the keys and their encoded accumulators, by partition and then by key.
-// Resolve gives each key its final partition. Afterwards the buffer must be reset.
-func (b *Buffer[V, A]) Sorted(ctx context.Context, resolve func(partition int, key []byte) (int, error)) (record.Cursor, error) {
+// Drain writes the records by partition: the table's in the order of their keys, as recode leaves them,
+// and then those that passed it by. Afterwards the buffer must be reset.
+func (b *Buffer[V, A]) Drain(ctx context.Context, w *block.Writer, recode func(record.Cursor) record.Cursor) error {
+	sorted, err := b.sorted(ctx)
+	if err != nil {
+		return err
+	}
+	return b.drainAfter(ctx, recode(sorted), w)
+}
+
+// sorted returns the table's keys and their encoded accumulators, by partition and then by key.
+func (b *Buffer[V, A]) sorted(ctx context.Context) (record.Cursor, error) {
 	t := &b.table
 	c := &cursor[A]{table: t, accumulator: b.Accumulator, sort: packed.Sort{Ctx: ctx, Key: t.key}, out: record.NewBuilder(&t.mem.Work)}
 	if t.next == 0 {
@@ -30,7 +40,7 @@ func (b *Buffer[V, A]) Sorted(ctx context.Context, resolve func(partition int, k
 			return nil, ctx.Err()
 		}
 		ref := packed.Pointer(i + 1)
-		partition, err := resolve(t.entry(uint32(ref)).key.partition(), t.key(ref))
+		partition, err := b.Resolve(t.entry(uint32(ref)).key.partition(), t.key(ref))
 		if err != nil {
 			return nil, err
 		}
@@ -61,15 +71,21 @@ func (c *cursor[A]) Next() (*record.Batch, error) {
 		ref := c.entries[0].Ref
 		c.entries = c.entries[1:]
 		c.left--
-		bytes := append(c.out.Begin(), c.key(ref)...)
-		c.out.EndKey(bytes, c.partition)
-		bytes, err := c.accumulator.Append(bytes, c.entry(uint32(ref)).acc)
-		if err != nil {
-			return nil, fmt.Errorf("encoding a combined value: %w", err)
+		var err error
+		if full, err = appendRecord(&c.out, c.partition, c.key(ref), c.accumulator, c.entry(uint32(ref)).acc); err != nil {
+			return nil, err
 		}
-		full = c.out.End(bytes)
 	}
 	return c.out.Yield()
+}
+
+func appendRecord[A any](out *record.Builder, partition int, key []byte, serializer codec.Serializer[A], acc A) (full bool, err error) {
+	bytes := append(out.Begin(), key...)
+	out.EndKey(bytes, partition)
+	if bytes, err = serializer.Append(bytes, acc); err != nil {
+		return false, fmt.Errorf("encoding a combined value: %w", err)
+	}
+	return out.End(bytes), nil
 }
 
 func (c *cursor[A]) sortPartition() error {
@@ -82,14 +98,22 @@ func (c *cursor[A]) sortPartition() error {
 	return c.sort.ByKey(c.entries[:n], c.scratch[:n])
 }
 
-// prefetchAll brings entries into the cache, as many as will stay there.
+// prefetchAll brings entries and their long keys into the cache, as many as will stay there.
 func (t *table[A]) prefetchAll(entries []packed.Entry) {
 	const most = 1 << 16
 	var numbers [record.BatchSize]uint32
+	long := make([]packed.Pointer, 0, record.BatchSize)
 	for some := range slices.Chunk(entries[:min(len(entries), most)], record.BatchSize) {
 		for i, e := range some {
 			numbers[i] = uint32(e.Ref)
 		}
 		t.prefetch(numbers[:len(some)])
+		long = long[:0]
+		for _, number := range numbers[:len(some)] {
+			if k := &t.entry(number).key; k.long() {
+				long = append(long, packed.Pointer(k.word(1)))
+			}
+		}
+		t.longKeys.Prefetch(long)
 	}
 }

@@ -72,6 +72,16 @@ func (x *hashIndex) guess(hashes []uint32) {
 	}
 }
 
+// countLikely returns how many of the first n keys that were looked up likely have an entry.
+func (x *hashIndex) countLikely(n int) (count int) {
+	for _, number := range x.likely[:n] {
+		if number != 0 {
+			count++
+		}
+	}
+	return count
+}
+
 // place adds an entry that the index lacks.
 func (x *hashIndex) place(number uint32, k *tableKey) {
 	second := k.word(1)

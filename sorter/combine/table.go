@@ -17,15 +17,16 @@ import (
 // Entries lie in the order of their making, so frequent keys, which come early, share cache lines.
 type table[A any] struct {
 	hashIndex
-	mem       *memory.Consumer
-	lastSlots int
-	chunks    []memory.Array[entry[A]]
-	chunkBits uint
-	next      uint32 // the next entry's number
-	longKeys  packed.Pages
-	grew      bool  // since the task last had room
-	promised  int64 // for sorting
-	sorting   [2]memory.Array[packed.Entry]
+	mem            *memory.Consumer
+	lastSlots      int
+	chunks         []memory.Array[entry[A]]
+	chunkBits      uint
+	next           uint32 // the next entry's number
+	longKeys       packed.Pages
+	grew           bool  // since the task last had room
+	promised       int64 // for sorting
+	measured, most int   // the entries that capacity last went by, and its result
+	sorting        [2]memory.Array[packed.Entry]
 }
 
 type entry[A any] struct {
@@ -139,6 +140,15 @@ func (t *table[A]) start() {
 	t.index(size)
 }
 
+// capacity returns about how many entries the task has room for. It goes by the table when nothing has passed that by.
+func (t *table[A]) capacity() int {
+	if allocated := len(t.chunks) << t.chunkBits; allocated != t.measured {
+		held := float64(t.mem.Held())
+		t.measured, t.most = allocated, int(min(float64(allocated)*(held+float64(t.mem.Room()))/held, maxSlots))
+	}
+	return t.most
+}
+
 // reserve makes the index large enough for another batch, or reports that the task must spill first.
 func (t *table[A]) reserve() bool {
 	if t.next == 0 {
@@ -178,7 +188,7 @@ func (t *table[A]) reset() {
 		t.chunks[i].Free()
 	}
 	t.longKeys.Reset()
-	t.chunks, t.next = t.chunks[:0], 0
+	t.chunks, t.next, t.measured = t.chunks[:0], 0, 0
 }
 
 func (t *table[A]) freeIndex() {

@@ -30,6 +30,7 @@ const plainSpills = 4
 
 // New returns an empty sort, which spills in that format.
 func New(t *task.Task, format block.Format, order merge.Order) *Sort {
+	format = format.WithColumns(nil) // its spills are read once, as rows
 	format.Layout = record.Pair
 	s := &Sort{task: t, order: order, buffer: packed.NewKeyed(t.Memory, order), runs: spill.NewSet(t, format)}
 	s.merge.ByKey = func(cursors []record.Cursor) record.Cursor { return merge.Cursors(&t.Memory.Work, order, cursors) }

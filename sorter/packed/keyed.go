@@ -28,13 +28,13 @@ func NewKeyed(mem *memory.Consumer, order merge.Order) *Keyed {
 func (b *Keyed) Add(batch *record.Batch, from, to int) int {
 	for i := from; i < to; i++ {
 		span := &batch.Spans[i]
-		key, n := batch.Key(span), lengthSize+span.End-span.Start
+		key, n := batch.Key(span), lengthSize+span.Size()
 		if !b.pages.Fits(n) && !b.pages.Grow(n) || b.entries.full() && !b.entries.grow() || b.order != nil && !b.pay(key) {
 			return i - from
 		}
 		at, item := b.pages.Add(n)
 		binary.LittleEndian.PutUint32(item, uint32(len(key)))
-		copy(item[lengthSize:], batch.Bytes[span.Start:span.End])
+		batch.AppendRecord(item[:lengthSize], span)
 		b.entries.items = append(b.entries.items, Entry{keyPrefix(key), at})
 	}
 	return to - from
@@ -103,17 +103,16 @@ func (b *Keyed) sort(s Sort, entries, scratch []Entry) (cursors []*Cursor, err e
 }
 
 func (b *Keyed) cursor(entries []Entry) *Cursor {
-	return &Cursor{b: b, entries: entries, mean: b.pages.mean(len(b.entries.items)), out: record.NewBuilder(&b.pages.mem.Work)}
+	return &Cursor{b: b, entries: entries, out: record.NewBuilder(&b.pages.mem.Work)}
 }
 
 // A Cursor yields sorted records, in partition 0, until their buffer is reset. Its batches are copies, which outlast that.
 type Cursor struct {
-	b          *Keyed
-	entries    []Entry
-	read, mean int
-	ahead      prefetcher
-	out        record.Builder
-	_          [cacheLine]byte // keeps the cursors of two cores apart
+	b       *Keyed
+	entries []Entry
+	read    int
+	out     record.Builder
+	_       [cacheLine]byte // keeps the cursors of two cores apart
 }
 
 // Rest returns another cursor of the records that this one has not yielded, and leaves this one's batch as it is.
@@ -124,11 +123,11 @@ func (c *Cursor) Next() (*record.Batch, error) {
 	c.out.Reset(record.BatchSize)
 	for full := false; !full && c.read < len(c.entries); c.read++ {
 		if c.read%prefetchCount == 0 {
-			coming := c.entries[c.read:min(len(c.entries), c.read+prefetchCount)]
-			for i, e := range coming {
-				c.ahead.items[i] = c.b.pages.from(e.Ref)
+			coming := make([]Pointer, 0, prefetchCount)
+			for _, e := range c.entries[c.read:min(len(c.entries), c.read+prefetchCount)] {
+				coming = append(coming, e.Ref)
 			}
-			c.ahead.prefetch(len(coming), c.mean)
+			c.b.pages.Prefetch(coming)
 		}
 		keyAndValue, keyLen := c.b.record(c.entries[c.read].Ref)
 		full = c.out.Add(keyAndValue, keyLen, 0)

@@ -113,7 +113,7 @@ func TestKeyedGivesAscendingRunsBackInOrderAndEqualKeysAsAdded(t *testing.T) {
 				slices.SortStableFunc(want[start:], byKey)
 			}
 			for _, r := range want {
-				batch := record.Batch{Bytes: []byte(r[0] + r[1]), Spans: []record.Span{{KeyEnd: len(r[0]), End: len(r[0] + r[1])}}}
+				batch := record.Batch{Bytes: []byte(r[0] + r[1]), Spans: []record.Span{{KeyEnd: len(r[0]), Value: len(r[0]), End: len(r[0] + r[1])}}}
 				require.Equal(t, 1, buffer.Add(&batch, 0, 1))
 			}
 			require.NoError(t, buffer.Sort(t.Context(), 1, func(_ int, sorted []*packed.Cursor) error {

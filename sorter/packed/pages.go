@@ -35,7 +35,8 @@ type Pages struct {
 	pages []memory.Buffer
 	free  []byte  // the rest of the last page
 	next  Pointer // to free
-	bytes int64   // of all items
+	items int64
+	bytes int64 // of all items
 }
 
 // NewPages returns empty pages, which count as the task's records.
@@ -76,6 +77,7 @@ func (p *Pages) Add(n int) (Pointer, []byte) {
 	at, item := p.next, p.free[:lengthSize+n]
 	binary.LittleEndian.PutUint32(item, uint32(n))
 	p.next, p.free = at+Pointer(len(item)), p.free[len(item):]
+	p.items++
 	p.bytes += int64(len(item))
 	return at, item[lengthSize:]
 }
@@ -89,13 +91,13 @@ func (p *Pages) Item(at Pointer) []byte {
 
 func (p *Pages) from(at Pointer) []byte { return p.pages[at.page()].Bytes[at.offset():] }
 
-// mean returns the size of each of that many items, if all were alike.
-func (p *Pages) mean(items int) int { return int(p.bytes / int64(items)) }
+// mean returns the size of each item, if all were alike.
+func (p *Pages) mean() int { return int(p.bytes / max(p.items, 1)) }
 
 // Reset frees the pages.
 func (p *Pages) Reset() {
 	for i := range p.pages {
 		p.pages[i].Free()
 	}
-	p.pages, p.free, p.bytes = p.pages[:0], nil, 0
+	p.pages, p.free, p.items, p.bytes = p.pages[:0], nil, 0, 0
 }

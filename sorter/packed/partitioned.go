@@ -20,7 +20,6 @@ type Partitioned struct {
 	buffers    memory.Buffer // the write-combining ones, side by side
 	bufferSize int
 	filled     memory.Array[uint16] // of each buffer
-	ahead      prefetcher
 }
 
 const (
@@ -99,7 +98,7 @@ func (b *Partitioned) considerBuffers() {
 	mem, partitions := b.pages.mem, int64(b.partitions)
 	size := mem.RecordPortion(8*b.partitions, 1, min(max(allBuffers/b.partitions, 4*minBuffer), maxBuffer))
 	if size < minBuffer || 4*b.pages.bytes < int64(size)*partitions ||
-		size < minPerBuffer*b.pages.mean(len(b.pointers.items)) || !mem.Fits(2*int64(size)*partitions) {
+		size < minPerBuffer*b.pages.mean() || !mem.Fits(2*int64(size)*partitions) {
 		return
 	}
 	b.bufferSize = size - cacheLine/4 // so that they do not all fall in the same sets of the cache
@@ -138,12 +137,8 @@ func (b *Partitioned) Drain(ctx context.Context, write record.Sink) error {
 		if err != nil {
 			return err
 		}
-		mean := b.pages.mean(len(sorted))
 		for coming := range slices.Chunk(sorted, prefetchCount) {
-			for i, at := range coming {
-				b.ahead.items[i] = b.pages.from(at)
-			}
-			b.ahead.prefetch(len(coming), mean)
+			b.pages.Prefetch(coming)
 			for _, at := range coming {
 				if err := writeBuffered(at.Partition()); err != nil {
 					return err

@@ -54,11 +54,11 @@ func (r *segmentReader) records(segment index.Segment, f func(key, value []byte)
 func (r *segmentReader) rawSize(segment index.Segment) (size int64, _ error) {
 	r.open(segment)
 	for {
-		raw, err := r.blocks.NextBytes()
+		next, err := r.blocks.NextBlock()
 		if err != nil {
 			return size, record.Ended(err)
 		}
-		size += int64(len(raw))
+		size += int64(len(next.Bytes))
 	}
 }
 

@@ -61,7 +61,7 @@ func (c streamCodec) NewEncoder(block.Attempt) (block.Encoder, error) {
 	return c, nil
 }
 
-func (c streamCodec) Encode(dst, raw []byte, _ int, _ uint64) ([]byte, error) {
+func (c streamCodec) Encode(dst, raw []byte, _ block.Place) ([]byte, error) {
 	return c.format.appendStream(dst, raw)
 }
 
@@ -86,18 +86,18 @@ func (d *decoder) Reset(s block.Segment) error {
 	return nil
 }
 
-func (d *decoder) Next() ([]byte, error) {
+func (d *decoder) Next() (block.Block, error) {
 	for d.in.Left() > 0 || d.unfinished {
 		offset := d.in.Offset()
 		raw, err := d.format.next(d)
 		if errors.Is(err, fault.ErrCorrupt) {
-			return nil, &block.Damage{Partition: d.in.Segment.Partition, Offset: offset, Err: err}
+			return block.Block{}, &block.Damage{Partition: d.in.Segment.Partition, Offset: offset, Err: err}
 		}
 		if err != nil || len(raw) > 0 {
-			return raw, err
+			return block.Block{Bytes: raw}, err
 		}
 	}
-	return nil, io.EOF
+	return block.Block{}, io.EOF
 }
 
 func (d *decoder) Close() {

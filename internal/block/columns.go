@@ -1,0 +1,100 @@
+package block
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sortshuffle/sortshuffle/internal/column"
+	"github.com/sortshuffle/sortshuffle/internal/fault"
+)
+
+// A chooser learns whether a shuffle's blocks are smaller by columns than by rows. No rule could tell, since a compressor
+// finds repeats across fields that columns hide from it. So it encodes a block both ways now and then.
+type chooser struct {
+	schema *column.Schema
+	opaque bool
+	bySize [17]struct { // blocks of one size, to a power of two, gain alike
+		blocks     atomic.Uint32
+		columnsWin atomic.Bool
+	}
+}
+
+const (
+	minByColumns  = 256 // bytes of rows
+	betweenTrials = 128 // blocks
+	// leastGain is the part of a block that columns must save if they hold only text, and so decode no faster than rows.
+	leastGain = 32
+)
+
+// newChooser returns nil if columns cannot pay. Text alone gains only by how it compresses.
+func newChooser(schema *column.Schema, compresses bool) *chooser {
+	if schema == nil || schema.Opaque() && !compresses {
+		return nil
+	}
+	return &chooser{schema: schema, opaque: schema.Opaque()}
+}
+
+// encoders are in use only while a block is encoded, so there is about one for each core.
+var encoders = sync.Pool{New: func() any { return column.NewEncoder() }}
+
+// appendSmaller appends a body of rows or of columns.
+func (n *native) appendSmaller(dst, raw []byte) (_ []byte, byColumns bool, err error) {
+	if len(raw) < minByColumns {
+		dst, err = n.appendCompressed(dst, raw)
+		return dst, false, err
+	}
+	start, most := len(dst), len(raw)
+	like := &n.columns.bySize[bits.Len(uint(len(raw)-1))]
+	trial := like.blocks.Add(1)%betweenTrials == 1
+	if trial {
+		if dst, err = n.appendCompressed(dst, raw); err != nil {
+			return nil, false, err
+		}
+		most = len(dst) - start
+		if n.columns.opaque {
+			most -= most / leastGain
+		}
+	}
+	if trial || like.columnsWin.Load() {
+		dst, byColumns, err = n.appendColumns(dst[:start], raw)
+		byColumns = byColumns && len(dst)-start <= most
+	}
+	if trial {
+		like.columnsWin.Store(byColumns)
+	}
+	if err == nil && !byColumns {
+		dst, err = n.appendCompressed(dst[:start], raw)
+	}
+	return dst, byColumns, err
+}
+
+// appendColumns reports false if the rows have no columns, or if those would take more memory to read.
+func (n *native) appendColumns(dst, raw []byte) (_ []byte, ok bool, err error) {
+	encoder, _ := encoders.Get().(*column.Encoder)
+	defer encoders.Put(encoder)
+	start := len(dst)
+	dst, ok = encoder.Append(append(dst, make([]byte, sizesSize)...), n.columns.schema, raw)
+	pages := len(dst) - start - sizesSize
+	if !ok || pages+len(encoder.Text)+column.Slack > len(raw) {
+		return dst, false, nil
+	}
+	binary.LittleEndian.PutUint16(dst[start:], uint16(pages))
+	binary.LittleEndian.PutUint16(dst[start+2:], uint16(len(encoder.Text)))
+	dst, err = n.appendCompressed(dst, encoder.Text)
+	return dst, true, err
+}
+
+// splitColumns takes apart a body of columns.
+func splitColumns(body []byte) (b verified, err error) {
+	if len(body) < sizesSize {
+		return b, fault.Corrupt("a block of columns is cut short")
+	}
+	pages, text := int(binary.LittleEndian.Uint16(body)), int(binary.LittleEndian.Uint16(body[2:]))
+	body = body[sizesSize:]
+	if pages == 0 || pages > len(body) || len(body)-pages > text || pages+text+column.Slack > MaxSize {
+		return b, fault.Corrupt("a block of %d bytes claims %d of pages and %d of text", len(body), pages, text)
+	}
+	return verified{pages: body[:pages], body: body[pages:], size: text}, nil
+}

@@ -1,0 +1,87 @@
+// Package column stores a block's records by columns, and decodes many records at once, a column at a time.
+//
+// A column is one field of some records. In memory it is a vector of int64: the numbers themselves, or where each
+// text lies. Vectors are the hub between the three forms of records:
+//
+//	rows ──parse──► vectors ──store──► Go values
+//	 ▲               │   ▲
+//	 └──appendRows───┘   └─unpack── pages ◄──pack── rows
+//
+// Packing loses nothing: a block gives back the very bytes of its rows. Rows that it could not are left as they are.
+// docs/format.md draws the stored form.
+package column
+
+import "github.com/sortshuffle/sortshuffle/internal/record"
+
+// A kind is how a column's values are encoded in a row. The numbers are stored.
+type kind uint8
+
+const (
+	signed     kind = iota // an integer, as row.AppendInt writes it
+	unsigned               // or as row.AppendUint does
+	fourBytes              // a float32
+	eightBytes             // a float64
+	terminated             // a text that holds no zero, and row.Terminator
+	opaque                 // a text, as it is
+	optional               // an unsigned integer, and unless that is zero, the nested columns
+)
+
+func (k kind) isText() bool { return k == terminated || k == opaque }
+
+// A column is what a block says of one field.
+type column struct {
+	kind kind
+	// nested is how many of the next columns belong to an optional one. They have no value where it is zero.
+	nested int
+}
+
+const (
+	maxColumns = 1 << 10 // of a key or of a value
+	maxNesting = 3       // of optional columns
+
+	// MaxBytes is the most that a block's rows may take, and so its pages and text together.
+	MaxBytes = 64 << 10
+	// Slack is how many bytes must be addressable past a block's end, so that packed numbers load as whole words.
+	Slack = 8
+)
+
+// BatchSize returns how many records of so many columns to decode at once, so that their vectors stay in the nearest cache.
+func BatchSize(columns int) int { return min(max(4096/max(columns, 1), 4), record.BatchSize) }
+
+// A text's place in a vector is its start and its end, in some bytes that go with the vector.
+func place(start, end int) int64         { return int64(start)<<32 | int64(end) }
+func bounds(p int64) (start, end int)    { return int(p >> 32), int(uint32(p)) }
+func length(p int64) int                 { return int(uint32(p)) - int(p>>32) }
+func textAt(text []byte, p int64) []byte { return text[p>>32 : uint32(p)] }
+
+// A cursor is how far a key or a value has been parsed or written.
+type cursor struct{ at, end uint32 }
+
+// present returns the cursors whose flags are not zero, in dst's memory.
+func present(dst, cursors []cursor, flags []int64) []cursor {
+	dst = dst[:0]
+	for i, flag := range flags {
+		if flag != 0 {
+			dst = append(dst, cursors[i])
+		}
+	}
+	return dst
+}
+
+// rejoin puts back the cursors that present took, which have moved on since.
+func rejoin(cursors, moved []cursor, flags []int64) {
+	for i, flag := range flags {
+		if flag != 0 {
+			cursors[i], moved = moved[0], moved[1:]
+		}
+	}
+}
+
+func countPresent(flags []int64) (n int) {
+	for _, flag := range flags {
+		if flag != 0 {
+			n++
+		}
+	}
+	return n
+}

@@ -1,0 +1,149 @@
+package column
+
+import (
+	"encoding/binary"
+	"slices"
+	"unsafe"
+
+	"github.com/sortshuffle/sortshuffle/internal/memory"
+	"github.com/sortshuffle/sortshuffle/internal/record"
+	"github.com/sortshuffle/sortshuffle/internal/row"
+)
+
+// A rowWriter turns vectors back into rows, a column at a time. Each row gets room for the longest that it could be.
+type rowWriter struct {
+	buffer  memory.Buffer
+	bytes   []byte
+	cursors [1 + maxNesting][]cursor
+	room    [1 + maxNesting][]uint32
+}
+
+// Rows fills in a batch that has a span for each row of the last Next. It is valid until the next.
+func (d *Decoder) Rows(b *record.Batch, partition int) {
+	if isOpaque(d.Keys.columns) && isOpaque(d.Values.columns) {
+		d.lendTexts(b, partition)
+		return
+	}
+	w, spans := &d.rows, b.Spans
+	room := w.zeroRoom(0, len(spans))
+	fixed := w.measure(d.Keys.columns, d.Keys.vectors, room, 0) + w.measure(d.Values.columns, d.Values.vectors, room, 0)
+	cursors, end := slices.Grow(w.cursors[0][:0], len(spans))[:len(spans)], 0
+	for i := range cursors {
+		spans[i].Start, spans[i].Partition, cursors[i].at = end, partition, uint32(end)
+		end += fixed + int(room[i])
+	}
+	w.cursors[0], w.bytes = cursors, d.work.Ensure(&w.buffer, end)
+	w.write(d.Keys.columns, d.Keys.vectors, d.text, 0)
+	for i, c := range cursors {
+		spans[i].KeyEnd, spans[i].Value = int(c.at), int(c.at)
+	}
+	w.write(d.Values.columns, d.Values.vectors, d.text, 0)
+	for i, c := range cursors {
+		spans[i].End = int(c.at)
+	}
+	b.Bytes = w.bytes
+}
+
+// lendTexts needs no copy, since each key and each value lies whole in the text.
+func (d *Decoder) lendTexts(b *record.Batch, partition int) {
+	b.Bytes = d.text
+	keys, values := d.Keys.only(len(b.Spans)), d.Values.only(len(b.Spans))
+	for i := range b.Spans {
+		s := &b.Spans[i]
+		s.Start, s.KeyEnd = bounds(keys[i])
+		s.Value, s.End = bounds(values[i])
+		s.Partition = partition
+	}
+}
+
+// noTexts is never written.
+var noTexts [record.BatchSize]int64
+
+// only returns the n places of a side that has one opaque column, or none.
+func (v *Vectors) only(n int) []int64 {
+	if len(v.columns) == 0 {
+		return noTexts[:n]
+	}
+	return v.vectors[0][:n]
+}
+
+func (w *rowWriter) zeroRoom(depth, n int) []uint32 {
+	w.room[depth] = append(w.room[depth][:0], make([]uint32, n)...)
+	return w.room[depth]
+}
+
+// measure adds the length of each row's texts to its room, and returns what any row may need besides.
+func (w *rowWriter) measure(columns []column, vectors [][]int64, room []uint32, depth int) (fixed int) {
+	for i := 0; i < len(columns); i++ {
+		c, vector := columns[i], vectors[i]
+		if c.kind.isText() {
+			for j, p := range vector {
+				room[j] += uint32(length(p))
+			}
+			fixed += len(row.Terminator)
+			continue
+		}
+		fixed += row.MaxIntSize
+		if c.kind != optional {
+			continue
+		}
+		inner := w.zeroRoom(depth+1, countPresent(vector))
+		fixed += w.measure(columns[i+1:][:c.nested], vectors[i+1:], inner, depth+1)
+		for j, flag := range vector {
+			if flag != 0 {
+				room[j] += inner[0]
+				inner = inner[1:]
+			}
+		}
+		i += c.nested
+	}
+	return fixed
+}
+
+func (w *rowWriter) write(columns []column, vectors [][]int64, text []byte, depth int) {
+	cursors := w.cursors[depth]
+	for i := 0; i < len(columns); i++ {
+		c, vector := columns[i], vectors[i]
+		writeColumn(c.kind, w.bytes, cursors, vector, text)
+		if c.kind == optional {
+			w.cursors[depth+1] = present(w.cursors[depth+1], cursors, vector)
+			w.write(columns[i+1:][:c.nested], vectors[i+1:], text, depth+1)
+			rejoin(cursors, w.cursors[depth+1], vector)
+			i += c.nested
+		}
+	}
+}
+
+func writeColumn(k kind, rows []byte, cursors []cursor, vector []int64, text []byte) {
+	cursors = cursors[:len(vector)]
+	base := unsafe.Pointer(unsafe.SliceData(rows))
+	switch k {
+	case signed:
+		for i, v := range vector {
+			cursors[i].at += uint32(row.PutInt((*[row.MaxIntSize]byte)(unsafe.Add(base, cursors[i].at)), v))
+		}
+	case unsigned, optional:
+		for i, v := range vector {
+			cursors[i].at += uint32(row.PutUint((*[row.MaxIntSize]byte)(unsafe.Add(base, cursors[i].at)), uint64(v)))
+		}
+	case fourBytes:
+		for i, v := range vector {
+			binary.BigEndian.PutUint32(rows[cursors[i].at:], uint32(v))
+			cursors[i].at += 4
+		}
+	case eightBytes:
+		for i, v := range vector {
+			binary.BigEndian.PutUint64(rows[cursors[i].at:], uint64(v))
+			cursors[i].at += 8
+		}
+	case terminated:
+		for i, p := range vector {
+			end := cursors[i].at + uint32(copy(rows[cursors[i].at:], textAt(text, p)))
+			cursors[i].at = end + uint32(copy(rows[end:end+uint32(len(row.Terminator))], row.Terminator))
+		}
+	case opaque:
+		for i, p := range vector {
+			cursors[i].at += uint32(copy(rows[cursors[i].at:], textAt(text, p)))
+		}
+	}
+}

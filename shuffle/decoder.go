@@ -1,0 +1,96 @@
+package shuffle
+
+import (
+	"slices"
+
+	"github.com/sortshuffle/sortshuffle/codec"
+	"github.com/sortshuffle/sortshuffle/internal/column"
+)
+
+// A decoder decodes a reader's keys or its values. Where it can, it decodes all of a batch at once, a column at a time.
+type decoder[T any] struct {
+	serializer codec.Serializer[T]
+	ofValues   bool
+	columns    *column.Type
+	filler     *column.Filler // from the first batch on
+	batchSize  int
+
+	items []T
+	first int64 // the number of the first item's record, counted from 1
+	// unfit is the last record of a batch that the filler could not take. The serializer decodes those, and finds any error.
+	unfit int64
+}
+
+func newDecoder[T any](serializer codec.Serializer[T], columns *column.Schema, ofValues bool) decoder[T] {
+	t := columns.Key
+	if ofValues {
+		t = columns.Value
+	}
+	return decoder[T]{serializer: serializer, ofValues: ofValues, columns: t, batchSize: columns.BatchSize()}
+}
+
+// decoded returns a record's item, or nil if it is yet to be decoded.
+func (d *decoder[T]) decoded(record int64) *T {
+	if i := uint64(record - d.first); i < uint64(len(d.items)) {
+		return &d.items[i]
+	}
+	return nil
+}
+
+// decode returns the item of the record that a task took last. It is valid until the next call.
+func (d *decoder[T]) decode(t *reduceTask) (*T, error) {
+	record := t.task.Records
+	if item := d.decoded(record); item != nil {
+		return item, nil
+	}
+	if t.task.Output.Cursor == nil { // a serializer has ended the task
+		return nil, t.task.Poll()
+	}
+	t.task.Enter()
+	if !d.columns.Fills() || record <= d.unfit || !d.decodeBatch(t) {
+		if err := d.decodeOne(t); err != nil {
+			return nil, err
+		}
+	}
+	t.task.Leave()
+	return d.decoded(record), nil
+}
+
+func (d *decoder[T]) decodeBatch(t *reduceTask) bool {
+	const minParsed = 4 // rows that repay a loop for each column
+	if d.filler == nil {
+		d.filler = column.NewFiller(d.columns)
+	}
+	batch := &t.task.Output
+	from, to := 0, len(batch.Spans)
+	vectors := t.vectors(d.ofValues)
+	if vectors == nil {
+		from, to = batch.Last(), min(to, batch.Last()+d.batchSize)
+	}
+	if vectors == nil && to-from >= minParsed {
+		vectors = d.filler.Parse(batch.Bytes, batch.Spans[from:to], d.ofValues)
+	}
+	d.first = t.task.Records - int64(batch.Last()-from)
+	d.items = slices.Grow(d.items[:0], to-from)[:to-from]
+	if vectors != nil && column.Fill(d.filler, vectors, d.items) {
+		return true
+	}
+	d.unfit = d.first + int64(to-from) - 1
+	return false
+}
+
+func (d *decoder[T]) decodeOne(t *reduceTask) error {
+	t.makeRows()
+	batch := &t.task.Output
+	span := &batch.Spans[batch.Last()]
+	what, encoded := "key", batch.Key(span)
+	if d.ofValues {
+		what, encoded = "value", batch.Value(span)
+	}
+	item, err := d.serializer.Decode(encoded)
+	if err != nil {
+		return t.undecodable(what, err)
+	}
+	d.first, d.items = t.task.Records, append(d.items[:0], item)
+	return nil
+}
