@@ -11,15 +11,25 @@ import (
 // localSegments answers a request from a store.
 type localSegments struct {
 	store   *index.Store
+	ahead   *readAhead
 	request Request
-	buffer  []byte // for reading ahead across small segments, if the request has several partitions
+	buffer  []byte // for reading across small segments, if the request has several partitions
 	output  int    // the one after the current
-	scan    index.Scan
-	data    disk.Scanner
+
+	// The current output comes from memory, or else from its files.
+	cached cached
+	scan   index.Scan
+	data   disk.Scanner
 }
 
 func (l *localSegments) Next() (Segment, error) {
 	for {
+		if c := &l.cached; len(c.segments) > 0 {
+			next := c.segments[0]
+			length := next.end - c.start
+			c.segments, c.start = c.segments[1:], next.end
+			return Segment{l.output - 1, int(next.partition), int64(length)}, nil
+		}
 		segment, err := l.scan.Next()
 		if err == nil {
 			return Segment{l.output - 1, segment.Partition, segment.Length}, nil
@@ -36,24 +46,49 @@ func (l *localSegments) Next() (Segment, error) {
 	}
 }
 
+// open starts on the next output.
 func (l *localSegments) open() error {
+	status, from, to := &l.request.Outputs[l.output], l.request.From, l.request.To
 	l.output++
-	o, err := l.store.Output(l.request.Outputs[l.output-1].Ref())
+	chunk, worth := l.ahead.chunkOf(&l.request, status)
+	if worth && l.takeCached(chunk, nil) || status.showsEmpty(from, to) || worth && l.takeCached(chunk, l.current) {
+		return nil
+	}
+	o, err := l.current()
 	if err != nil {
 		return err
 	}
-	if o.Partitions != l.request.Partitions {
-		return fault.Corrupt("its index has %d partitions, not %d", o.Partitions, l.request.Partitions)
-	}
-	l.scan, err = o.Scan(l.request.From, l.request.To)
+	l.scan, err = o.Scan(from, to)
 	l.data = disk.Scan(o.Data, l.scan.Start, l.scan.End, l.buffer)
 	return err
 }
 
+func (l *localSegments) takeCached(chunk chunkID, open func() (*index.Output, error)) (found bool) {
+	l.cached, found = l.ahead.take(chunk, l.request.From, l.request.To, open)
+	return found
+}
+
+func (l *localSegments) current() (*index.Output, error) {
+	o, err := l.store.Output(l.request.Outputs[l.output-1].Ref())
+	if err == nil && o.Partitions != l.request.Partitions {
+		return nil, fault.Corrupt("its index has %d partitions, not %d", o.Partitions, l.request.Partitions)
+	}
+	return o, err
+}
+
 func (l *localSegments) blame(err error) error {
 	status := &l.request.Outputs[l.output-1]
+	l.ahead.forget(func(ref index.Ref) bool { return ref == status.Ref() })
 	return &FetchError{*status, l.store.Explain(status.Ref(), err)}
 }
 
-func (l *localSegments) Read(p []byte) (int, error) { return l.data.Read(p) }
-func (l *localSegments) Close() error               { return nil }
+func (l *localSegments) Read(p []byte) (int, error) {
+	if len(l.cached.data) == 0 {
+		return l.data.Read(p)
+	}
+	n := copy(p, l.cached.data)
+	l.cached.data = l.cached.data[n:]
+	return n, nil
+}
+
+func (l *localSegments) Close() error { return nil }

@@ -23,6 +23,7 @@ type Manager struct {
 	disk       *disk.Disk
 	area       *disk.Area
 	store      *commit.Store
+	readAhead  readAhead
 	closing    sync.Once
 
 	mu       sync.Mutex
@@ -55,6 +56,7 @@ func newManager(c Config) (_ *Manager, err error) {
 	// Tasks leave as much again as the index cache for the small objects that nothing counts.
 	m.cacheBytes = min(c.MemoryLimit/32, 32<<20)
 	m.budget = memory.NewBudget(c.MemoryLimit - 2*m.cacheBytes)
+	m.readAhead.budget, m.readAhead.capacity = m.budget, c.MemoryLimit/4
 	m.disk = disk.New(c.fileSystem, c.DiskQuota)
 
 	parents := make([]string, len(c.Dirs))

@@ -212,7 +212,9 @@ func (m *model[K]) check(t *testing.T, rng *rand.Rand) {
 		}
 		t.Logf("%+v", tuning)
 		for id, status := range m.run(t, rng, tuning) {
-			assert.Equal(t, m.stored(m.inputs[id]), status.Records, "records of map %d", id)
+			if !status.PartlyCombined {
+				assert.Equal(t, m.stored(m.inputs[id]), status.Records, "records of map %d", id)
+			}
 			digests[i] = append(digests[i], status.Digest)
 		}
 	}

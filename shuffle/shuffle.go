@@ -87,6 +87,7 @@ func (s *shuffle) Discard(status MapStatus) error {
 		others = append(others, s.foreign.Checksum.Suffix)
 	}
 	s.mapsRan.Store(false)
+	s.manager.readAhead.forget(func(ref index.Ref) bool { return ref == status.Ref() })
 	return annotate(s.id, s.store.Discard(context.Background(), status.Ref(), others...))
 }
 
@@ -118,6 +119,7 @@ func (s *shuffle) stop(cause error) {
 	for t := range tasks {
 		t.Stop(cause)
 	}
+	s.manager.readAhead.forget(func(ref index.Ref) bool { return ref.Shuffle == s.id })
 }
 
 func (s *shuffle) stopped() error {

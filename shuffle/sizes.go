@@ -21,6 +21,8 @@ const (
 	sizeBase    = 1.12 // code c stands for sizeBase^c bytes, and 255 for 3.5 TB or more
 )
 
+var logOfBase = math.Log(sizeBase)
+
 // Of returns the size of one partition.
 func (s Sizes) Of(partition int) int64 {
 	i := s.search(partition)
@@ -32,6 +34,9 @@ func (s Sizes) Of(partition int) int64 {
 
 // search returns the first entry from a partition on.
 func (s Sizes) search(partition int) int {
+	if s.width() == 1 {
+		return min(max(partition, 0), s.entries())
+	}
 	return sort.Search(s.entries(), func(i int) bool { return s.partition(i) >= partition })
 }
 
@@ -81,7 +86,7 @@ func (s Sizes) size(i int) int64 {
 	if s.code(i) == 0 {
 		return 0
 	}
-	return int64(math.Exp(float64(s.code(i)) * math.Log(sizeBase)))
+	return int64(math.Exp(float64(s.code(i)) * logOfBase))
 }
 
 // A sizesBuilder starts sparse, and turns dense once that is shorter.
@@ -102,7 +107,7 @@ func (b *sizesBuilder) add(partition int, size int64) {
 			b.put(sparse.partition(i), sparse.code(i))
 		}
 	}
-	b.put(partition, byte(min(math.Floor(math.Log(float64(size))/math.Log(sizeBase)+1e-9)+1, math.MaxUint8)))
+	b.put(partition, byte(min(math.Floor(math.Log(float64(size))/logOfBase+1e-9)+1, math.MaxUint8)))
 }
 
 func (b *sizesBuilder) put(partition int, code byte) {

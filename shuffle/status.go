@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/sortshuffle/sortshuffle/index"
 )
 
@@ -32,6 +34,8 @@ type MapStatus struct {
 	PartlyCombined bool `json:"partlyCombined,omitempty"`
 	// Sizes are for planning. Reads do not need them.
 	Sizes Sizes `json:"sizes,omitempty"`
+	// SizesCheck lets a read trust the Sizes, and skip the output where they show it to be empty.
+	SizesCheck uint32 `json:"sizesCheck,omitempty"`
 }
 
 // Ref returns the name of the output in a store.
@@ -51,14 +55,32 @@ func (s *MapStatus) Differs(other MapStatus) bool {
 	return s.Records != other.Records && !s.PartlyCombined && !other.PartlyCombined
 }
 
+// showsEmpty reports whether the status proves that a range of partitions has no records.
+func (s *MapStatus) showsEmpty(from, to int) bool {
+	if s.SizesCheck == 0 {
+		return false
+	}
+	_, found := s.Sizes.first(from, to)
+	return !found && s.SizesCheck == s.checkOfSizes()
+}
+
+// checkOfSizes is never zero. It ties the sizes to their attempt.
+func (s *MapStatus) checkOfSizes() uint32 {
+	return uint32(xxh3.Hash(s.Sizes)^xxh3.Hash(s.Attempt[:])) | 1
+}
+
 func (s *MapStatus) counted() bool { return s.Records > 0 || s.Bytes == 0 }
 
 func (s *shuffle) status(info *index.Info, sizes Sizes) MapStatus {
-	return MapStatus{
+	status := MapStatus{
 		Shuffle: s.id, Map: info.Map, Attempt: info.Attempt, Plain: info.Plain, Version: info.Version, Totals: info.Totals, Sizes: sizes,
 		Location: s.manager.config.Location, Fingerprint: s.fingerprint(info.Version), KeyID: s.schema.KeyID,
 		PartlyCombined: info.PartlyCombined,
 	}
+	if info.Version >= 2 { // the statuses that were stored with version 1 have none
+		status.SizesCheck = status.checkOfSizes()
+	}
+	return status
 }
 
 // fingerprint returns what the statuses of a format version say of the shuffle's schema.

@@ -62,7 +62,8 @@ type Budget struct {
 	peak     int64
 	idle     pool
 	lenders  map[string]lender
-	setAside int64       // for the lenders
+	setAside int64 // for the lenders
+	cached   int64
 	expiry   *time.Timer // of the pool, once a last consumer has closed
 	helpers  int         // goroutines that work beside a task
 	returned sync.Cond   // one of them has ended
@@ -101,6 +102,14 @@ func (b *Budget) Drain() {
 	}
 }
 
+// CountCached takes bytes that a cache holds out of the consumers' shares. A negative number gives them back.
+func (b *Budget) CountCached(bytes int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.cached += bytes
+	b.trim()
+}
+
 // The methods below need b.mu.
 
 // expirePools gives the pooled memory back after a while, if no consumer is open by then.
@@ -126,8 +135,8 @@ func (b *Budget) emptyPools() {
 	b.setAside = 0
 }
 
-// available returns what the consumers share. They keep half the limit, however much the lenders need.
-func (b *Budget) available() int64 { return b.limit - min(b.setAside, b.limit/2) }
+// available returns what the consumers share. They keep half the limit, however much lenders and caches need.
+func (b *Budget) available() int64 { return b.limit - min(b.setAside+b.cached, b.limit/2) }
 
 // trim keeps what is allocated, in use or pooled, within the limit.
 func (b *Budget) trim() { b.idle.shrink(b.available() - (b.reserved - b.promised)) }
