@@ -124,3 +124,23 @@ func TestStringFieldsOfEveryLengthKeepTheirZeros(t *testing.T) {
 		}
 	}
 }
+
+// The value lies on a stack that moves at a different point in each goroutine.
+func TestOwnBinaryFormIsKeptWhileTheStackGrows(t *testing.T) {
+	s, want := codec.Struct[[1]netip.Addr](), [1]netip.Addr{netip.IPv6Loopback()}
+	var descend func(depth int)
+	descend = func(depth int) {
+		if depth > 0 {
+			descend(depth - 1)
+			return
+		}
+		encoded, _ := s.Append(nil, want)
+		got, _ := s.Decode(encoded)
+		assert.Equal(t, want, got)
+	}
+	var running sync.WaitGroup
+	for depth := range 1000 {
+		running.Go(func() { descend(depth) })
+	}
+	running.Wait()
+}

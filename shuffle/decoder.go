@@ -12,12 +12,12 @@ type decoder[T any] struct {
 	serializer codec.Serializer[T]
 	ofValues   bool
 	columns    *column.Type
-	filler     *column.Filler // from the first batch on
+	splitter   *column.Splitter // once a batch has come as rows
 	batchSize  int
 
 	items []T
 	first int64 // the number of the first item's record, counted from 1
-	// unfit is the last record of a batch that the filler could not take. The serializer decodes those, and finds any error.
+	// unfit is the last record of a batch that could not be decoded at once. The serializer decodes those, and finds any error.
 	unfit int64
 }
 
@@ -57,24 +57,27 @@ func (d *decoder[T]) decode(t *reduceTask) (*T, error) {
 }
 
 func (d *decoder[T]) decodeBatch(t *reduceTask) bool {
-	const minParsed = 4 // rows that repay a loop for each column
-	if d.filler == nil {
-		d.filler = column.NewFiller(d.columns)
-	}
+	const minSplit = 8 // rows that repay a loop for each column
 	batch := &t.task.Output
 	from, to := 0, len(batch.Spans)
 	vectors := t.vectors(d.ofValues)
 	if vectors == nil {
 		from, to = batch.Last(), min(to, batch.Last()+d.batchSize)
 	}
-	if vectors == nil && to-from >= minParsed {
-		vectors = d.filler.Parse(batch.Bytes, batch.Spans[from:to], d.ofValues)
+	if vectors == nil && to-from >= minSplit {
+		if d.splitter == nil {
+			d.splitter = column.NewSplitter(d.columns)
+		}
+		vectors = d.splitter.Split(batch.Bytes, batch.Spans[from:to], d.ofValues)
 	}
 	d.first = t.task.Records - int64(batch.Last()-from)
-	d.items = slices.Grow(d.items[:0], to-from)[:to-from]
-	if vectors != nil && column.Fill(d.filler, vectors, d.items) {
-		return true
+	if vectors != nil {
+		d.items = slices.Grow(d.items[:0], to-from)[:to-from]
+		if column.Fill(d.columns, vectors, d.items) {
+			return true
+		}
 	}
+	d.items = d.items[:0]
 	d.unfit = d.first + int64(to-from) - 1
 	return false
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sortshuffle/sortshuffle/internal/column"
 	"github.com/sortshuffle/sortshuffle/internal/fault"
+	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
 // A chooser learns whether a shuffle's blocks are smaller by columns than by rows. No rule could tell, since a compressor
@@ -22,7 +23,8 @@ type chooser struct {
 }
 
 const (
-	minByColumns  = 256 // bytes of rows
+	// minRows is the least that repays a loop for each column, in writing and in reading.
+	minRows       = 32
 	betweenTrials = 128 // blocks
 	// leastGain is the part of a block that columns must save if they hold only text, and so decode no faster than rows.
 	leastGain = 32
@@ -39,12 +41,17 @@ func newChooser(schema *column.Schema, compresses bool) *chooser {
 // encoders are in use only while a block is encoded, so there is about one for each core.
 var encoders = sync.Pool{New: func() any { return column.NewEncoder() }}
 
+// considers reports whether a block has enough rows for columns, if all are like its first.
+func (c *chooser) considers(raw []byte) bool {
+	if c == nil {
+		return false
+	}
+	_, _, first, _ := record.Pair.Bounds(raw)
+	return first <= len(raw)/minRows
+}
+
 // appendSmaller appends a body of rows or of columns.
 func (n *native) appendSmaller(dst, raw []byte) (_ []byte, byColumns bool, err error) {
-	if len(raw) < minByColumns {
-		dst, err = n.appendCompressed(dst, raw)
-		return dst, false, err
-	}
 	start, most := len(dst), len(raw)
 	like := &n.columns.bySize[bits.Len(uint(len(raw)-1))]
 	trial := like.blocks.Add(1)%betweenTrials == 1

@@ -98,7 +98,7 @@ func (e *nativeEncoder) Encode(dst, raw []byte, place Place) (_ []byte, err erro
 	start := len(dst)
 	dst = binary.AppendUvarint(append(dst, make([]byte, fixedSize)...), place.Ordinal)
 	body, byColumns := len(dst), false
-	if e.columns != nil && !place.Divided {
+	if !place.Divided && e.columns.considers(raw) {
 		dst, byColumns, err = e.appendSmaller(dst, raw)
 	} else {
 		dst, err = e.appendCompressed(dst, raw)

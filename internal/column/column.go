@@ -11,7 +11,11 @@
 // docs/format.md draws the stored form.
 package column
 
-import "github.com/sortshuffle/sortshuffle/internal/record"
+import (
+	"slices"
+
+	"github.com/sortshuffle/sortshuffle/internal/record"
+)
 
 // A kind is how a column's values are encoded in a row. The numbers are stored.
 type kind uint8
@@ -46,7 +50,7 @@ const (
 )
 
 // BatchSize returns how many records of so many columns to decode at once, so that their vectors stay in the nearest cache.
-func BatchSize(columns int) int { return min(max(4096/max(columns, 1), 4), record.BatchSize) }
+func BatchSize(columns int) int { return min(max(4096/max(columns, 1), 8), record.BatchSize) }
 
 // A text's place in a vector is its start and its end, in some bytes that go with the vector.
 func place(start, end int) int64         { return int64(start)<<32 | int64(end) }
@@ -57,31 +61,43 @@ func textAt(text []byte, p int64) []byte { return text[p>>32 : uint32(p)] }
 // A cursor is how far a key or a value has been parsed or written.
 type cursor struct{ at, end uint32 }
 
-// present returns the cursors whose flags are not zero, in dst's memory.
-func present(dst, cursors []cursor, flags []int64) []cursor {
-	dst = dst[:0]
-	for i, flag := range flags {
-		if flag != 0 {
-			dst = append(dst, cursors[i])
-		}
-	}
-	return dst
+// A selection is the rows in which an optional column is not zero. It has no branch on that, which could not be predicted.
+type selection struct {
+	rows    []uint16
+	cursors []cursor
 }
 
-// rejoin puts back the cursors that present took, which have moved on since.
-func rejoin(cursors, moved []cursor, flags []int64) {
+func (s *selection) set(flags []int64) {
+	rows, n := slices.Grow(s.rows[:0], len(flags))[:len(flags)], 0
 	for i, flag := range flags {
-		if flag != 0 {
-			cursors[i], moved = moved[0], moved[1:]
-		}
+		rows[n] = uint16(i)
+		n += isSet(flag)
+	}
+	s.rows = rows[:n]
+}
+
+// gather selects by some flags, and returns the cursors of those rows.
+func (s *selection) gather(cursors []cursor, flags []int64) []cursor {
+	s.set(flags)
+	s.cursors = slices.Grow(s.cursors[:0], len(s.rows))[:len(s.rows)]
+	for i, r := range s.rows {
+		s.cursors[i] = cursors[r]
+	}
+	return s.cursors
+}
+
+// scatter puts back the cursors that gather returned, which have moved on since.
+func (s *selection) scatter(cursors []cursor) {
+	for i, r := range s.rows {
+		cursors[r] = s.cursors[i]
 	}
 }
+
+func isSet(flag int64) int { return int(uint64(flag|-flag) >> 63) }
 
 func countPresent(flags []int64) (n int) {
 	for _, flag := range flags {
-		if flag != 0 {
-			n++
-		}
+		n += isSet(flag)
 	}
 	return n
 }

@@ -121,7 +121,7 @@ func encodeBlock[K, V any](t testing.TB, key codec.Serializer[K], value codec.Se
 
 // decodeBlock returns a block's rows, and as many of its values as fit their type.
 func decodeBlock[V any](b block) (framed []byte, values []V, err error) {
-	decoder, filler := column.NewDecoder(&memory.NewBudget(memory.MinLimit).Open(nil).Work), column.NewFiller(b.schema.Value)
+	decoder := column.NewDecoder(&memory.NewBudget(memory.MinLimit).Open(nil).Work)
 	for err = decoder.Open(b.pages, b.text); err == nil && !decoder.Empty(); {
 		var n int
 		if n, err = decoder.Next(50); err != nil {
@@ -132,7 +132,7 @@ func decodeBlock[V any](b block) (framed []byte, values []V, err error) {
 		for _, s := range batch.Spans {
 			framed = batch.AppendRecord(record.Pair.AppendHeader(framed, len(batch.Key(&s)), len(batch.Value(&s))), &s)
 		}
-		if column.Fill(filler, &decoder.Values, filled) {
+		if column.Fill(b.schema.Value, &decoder.Values, filled) {
 			values = append(values, filled...)
 		}
 	}
@@ -151,9 +151,9 @@ func requireRoundTrip[K, V any](t *testing.T, key codec.Serializer[K], value cod
 	require.Equal(t, b.framed, framed)
 	require.Equal(t, values, got)
 
-	batch, filler := record.Batch{Spans: make([]record.Span, n)}, column.NewFiller(b.schema.Value)
+	batch, splitter := record.Batch{Spans: make([]record.Span, n)}, column.NewSplitter(b.schema.Value)
 	record.Pair.Split(&batch, b.framed, 0)
-	require.True(t, column.Fill(filler, filler.Parse(batch.Bytes, batch.Spans, true), got))
+	require.True(t, column.Fill(b.schema.Value, splitter.Split(batch.Bytes, batch.Spans, true), got))
 	require.Equal(t, values, got, "straight from the rows")
 }
 
@@ -187,7 +187,6 @@ func TestRowsThatColumnsCouldNotGiveBackAreRefused(t *testing.T) {
 	schema := column.Schema{Key: column.TypeOf[int]("int"), Value: column.TypeOf[string](codec.Struct[string]().Name())}
 	usual := bytes.Repeat([]byte{0x13, 0x80, 'a', 0, 1}, 20)
 	for name, framed := range map[string][]byte{
-		"too few":                  usual[:15],
 		"a record cut short":       usual[:len(usual)-1],
 		"not the shortest integer": slices.Concat(usual, []byte{0x22, 0xf8, 1, 0, 1}, usual),
 		"a byte too many":          slices.Concat(usual, []byte{0x22, 0x80, 0x80, 0, 1}, usual),

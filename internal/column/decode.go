@@ -65,7 +65,7 @@ func (d *Decoder) Open(pages, text []byte) error {
 
 func (v *Vectors) open(in *input, text []byte) {
 	n := in.uvarint(maxColumns)
-	v.columns, v.vectors, v.text = v.columns[:0], slices.Grow(v.vectors[:0], n)[:n], text
+	v.columns, v.vectors, v.text = slices.Grow(v.columns[:0], n), slices.Grow(v.vectors[:0], n)[:n], text
 	v.readColumns(in, n, 0)
 }
 

@@ -10,8 +10,6 @@ import (
 const (
 	// pageRows is the most rows of a page. Each page has its own packings and dictionaries.
 	pageRows = 1 << 10
-	// minRows is the least that repays the headers of the columns.
-	minRows = 8
 	// maxWithoutCodes is the width up to which numbers are not worth a try at a dictionary.
 	maxWithoutCodes = 16
 )
@@ -42,16 +40,15 @@ func NewEncoder() *Encoder {
 }
 
 // Append appends the pages of some whole records, framed as record.Pair, and leaves their texts in Text.
-// It reports false if they are too few, or not exactly as the schema's serializers write them.
+// It reports false if they are not exactly as the schema's serializers write them.
 func (e *Encoder) Append(dst []byte, s *Schema, framed []byte) (_ []byte, ok bool) {
 	e.pages = appendColumns(appendColumns(dst, s.Key.columns), s.Value.columns)
 	e.Text, e.parser.rows = e.Text[:0], framed
 	ok = true
 	for at := 0; ok && at < len(framed); {
-		first := at == 0
 		at = e.splitPage(framed, at)
 		e.pages = binary.AppendUvarint(e.pages, uint64(len(e.keys)))
-		ok = (len(e.keys) >= minRows || len(e.keys) > 0 && !first) && e.appendSide(s.Key, e.keys) && e.appendSide(s.Value, e.values)
+		ok = len(e.keys) > 0 && e.appendSide(s.Key, e.keys) && e.appendSide(s.Value, e.values)
 	}
 	dst = e.pages
 	e.pages, e.parser.rows, e.split.Bytes = nil, nil, nil

@@ -7,8 +7,38 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/internal/row"
 )
+
+// A Splitter makes vectors of keys or values that come as rows. It is for one goroutine.
+type Splitter struct {
+	t       *Type
+	parser  parser
+	parsed  Vectors
+	storage []int64
+	cursors []cursor
+}
+
+// NewSplitter returns a splitter of one type's encodings.
+func NewSplitter(t *Type) *Splitter {
+	s := &Splitter{t: t, parsed: Vectors{columns: t.columns, vectors: make([][]int64, len(t.columns))}}
+	s.parser.vector = func(i, n int) []int64 { return s.storage[i*len(s.cursors):][:n] }
+	s.parser.emit = func(i int, vector []int64) { s.parsed.vectors[i] = vector }
+	return s
+}
+
+// Split returns the vectors of the keys or of the values of some rows, or nil if any of them is unusual.
+func (s *Splitter) Split(rows []byte, spans []record.Span, ofValues bool) *Vectors {
+	s.cursors = appendCursors(s.cursors[:0], spans, 0, ofValues)
+	s.storage = slices.Grow(s.storage[:0], len(spans)*len(s.t.columns))
+	s.storage = s.storage[:cap(s.storage)]
+	s.parser.rows, s.parsed.text = rows, rows
+	if !s.parser.parseAll(s.t, s.cursors) {
+		return nil
+	}
+	return &s.parsed
+}
 
 // A parser takes columns out of rows. Its loops go across the rows, whose fields do not wait for one another.
 type parser struct {
@@ -16,10 +46,7 @@ type parser struct {
 	// vector lends the memory for a column's n values, and emit gets them. Columns come in their order.
 	vector func(i, n int) []int64
 	emit   func(i int, vector []int64)
-	nested [maxNesting]struct {
-		cursors []cursor
-		flags   []int64
-	}
+	nested [maxNesting]selection
 }
 
 // parseAll parses a key or a value at each cursor, and reports whether those are exactly as the type writes them.
@@ -30,21 +57,19 @@ func (p *parser) parseAll(t *Type, cursors []cursor) bool {
 func (p *parser) parse(t *Type, from, to int, cursors []cursor, depth int) bool {
 	for i := from; i < to; i++ {
 		c, vector := t.columns[i], p.vector(i, len(cursors))
-		if !parseColumn(c.kind, t.fields[i].program, p.rows, cursors, vector) {
+		if !parseColumn(c.kind, t.measurer(i), p.rows, cursors, vector) {
 			return false
 		}
 		if c.kind != optional {
 			p.emit(i, vector)
 			continue
 		}
-		inner := &p.nested[depth]
-		inner.flags = append(inner.flags[:0], vector...)
-		inner.cursors = present(inner.cursors, cursors, inner.flags)
+		selected := p.nested[depth].gather(cursors, vector)
 		p.emit(i, vector)
-		if !p.parse(t, i+1, i+1+c.nested, inner.cursors, depth+1) {
+		if !p.parse(t, i+1, i+1+c.nested, selected, depth+1) {
 			return false
 		}
-		rejoin(cursors, inner.cursors, inner.flags)
+		p.nested[depth].scatter(cursors)
 		i += c.nested
 	}
 	return true

@@ -14,9 +14,13 @@ import (
 type rowWriter struct {
 	buffer  memory.Buffer
 	bytes   []byte
-	cursors [1 + maxNesting][]cursor
+	cursors []cursor
+	nested  [maxNesting]selection
 	room    [1 + maxNesting][]uint32
 }
+
+// shortText is the length up to which a text is copied without a call, along with whatever follows it.
+const shortText = 16
 
 // Rows fills in a batch that has a span for each row of the last Next. It is valid until the next.
 func (d *Decoder) Rows(b *record.Batch, partition int) {
@@ -26,18 +30,18 @@ func (d *Decoder) Rows(b *record.Batch, partition int) {
 	}
 	w, spans := &d.rows, b.Spans
 	room := w.zeroRoom(0, len(spans))
-	fixed := w.measure(d.Keys.columns, d.Keys.vectors, room, 0) + w.measure(d.Values.columns, d.Values.vectors, room, 0)
-	cursors, end := slices.Grow(w.cursors[0][:0], len(spans))[:len(spans)], 0
+	fixed := shortText + w.measure(d.Keys.columns, d.Keys.vectors, room, 0) + w.measure(d.Values.columns, d.Values.vectors, room, 0)
+	cursors, end := slices.Grow(w.cursors[:0], len(spans))[:len(spans)], 0
 	for i := range cursors {
 		spans[i].Start, spans[i].Partition, cursors[i].at = end, partition, uint32(end)
 		end += fixed + int(room[i])
 	}
-	w.cursors[0], w.bytes = cursors, d.work.Ensure(&w.buffer, end)
-	w.write(d.Keys.columns, d.Keys.vectors, d.text, 0)
+	w.cursors, w.bytes = cursors, d.work.Ensure(&w.buffer, end)
+	w.write(d.Keys.columns, d.Keys.vectors, d.text, cursors, 0)
 	for i, c := range cursors {
 		spans[i].KeyEnd, spans[i].Value = int(c.at), int(c.at)
 	}
-	w.write(d.Values.columns, d.Values.vectors, d.text, 0)
+	w.write(d.Values.columns, d.Values.vectors, d.text, cursors, 0)
 	for i, c := range cursors {
 		spans[i].End = int(c.at)
 	}
@@ -87,28 +91,24 @@ func (w *rowWriter) measure(columns []column, vectors [][]int64, room []uint32, 
 		if c.kind != optional {
 			continue
 		}
-		inner := w.zeroRoom(depth+1, countPresent(vector))
+		w.nested[depth].set(vector)
+		inner := w.zeroRoom(depth+1, len(w.nested[depth].rows))
 		fixed += w.measure(columns[i+1:][:c.nested], vectors[i+1:], inner, depth+1)
-		for j, flag := range vector {
-			if flag != 0 {
-				room[j] += inner[0]
-				inner = inner[1:]
-			}
+		for j, r := range w.nested[depth].rows {
+			room[r] += inner[j]
 		}
 		i += c.nested
 	}
 	return fixed
 }
 
-func (w *rowWriter) write(columns []column, vectors [][]int64, text []byte, depth int) {
-	cursors := w.cursors[depth]
+func (w *rowWriter) write(columns []column, vectors [][]int64, text []byte, cursors []cursor, depth int) {
 	for i := 0; i < len(columns); i++ {
 		c, vector := columns[i], vectors[i]
 		writeColumn(c.kind, w.bytes, cursors, vector, text)
 		if c.kind == optional {
-			w.cursors[depth+1] = present(w.cursors[depth+1], cursors, vector)
-			w.write(columns[i+1:][:c.nested], vectors[i+1:], text, depth+1)
-			rejoin(cursors, w.cursors[depth+1], vector)
+			w.write(columns[i+1:][:c.nested], vectors[i+1:], text, w.nested[depth].gather(cursors, vector), depth+1)
+			w.nested[depth].scatter(cursors)
 			i += c.nested
 		}
 	}
@@ -138,8 +138,15 @@ func writeColumn(k kind, rows []byte, cursors []cursor, vector []int64, text []b
 		}
 	case terminated:
 		for i, p := range vector {
-			end := cursors[i].at + uint32(copy(rows[cursors[i].at:], textAt(text, p)))
-			cursors[i].at = end + uint32(copy(rows[end:end+uint32(len(row.Terminator))], row.Terminator))
+			start, end := bounds(p)
+			to := unsafe.Add(base, cursors[i].at)
+			if end-start <= shortText && start+shortText <= len(text) {
+				*(*[shortText]byte)(to) = [shortText]byte(text[start:])
+			} else {
+				copy(rows[cursors[i].at:], text[start:end])
+			}
+			*(*[2]byte)(unsafe.Add(to, end-start)) = [2]byte{row.Terminator[0], row.Terminator[1]}
+			cursors[i].at += uint32(end - start + len(row.Terminator))
 		}
 	case opaque:
 		for i, p := range vector {

@@ -18,10 +18,10 @@ type Type struct {
 
 // A field is where a column's values go in a Go value.
 type field struct {
-	op     row.Opcode
-	offset uintptr
-	// program measures and decodes an opaque column. Without one, that is all of an encoding.
-	program *row.Program
+	op      row.Opcode
+	offset  uintptr
+	program *row.Program // of an opaque column, unless that is all of an encoding
+	depth   int          // in pointers
 	targets reflect.Type // a slice of what a pointer points to
 }
 
@@ -73,10 +73,27 @@ func (t *Type) addSteps(p *row.Program, offset uintptr, depth int) {
 				t.addSteps(s.Elem, f.offset+i*s.Elem.Size, depth)
 			}
 		case s.Dir == row.Descending || !t.addPlain(s, f, depth):
-			f.program, t.partial = s.Alone(), true
-			t.add(opaque, f)
+			t.addOpaque(s, offset, depth)
 		}
 	}
+}
+
+// addOpaque adds a step to the last column if that is opaque too, since telling them apart would only cost time.
+func (t *Type) addOpaque(s row.Step, offset uintptr, depth int) {
+	if last := len(t.fields) - 1; last < 0 || t.fields[last].program == nil || t.fields[last].depth != depth {
+		t.add(opaque, field{program: new(row.Program), depth: depth})
+	}
+	s.Offset += offset
+	t.fields[len(t.fields)-1].program.Add(s)
+	t.partial = true
+}
+
+// measurer returns what finds the end of an opaque column's values, or nil if they end with the key or the value.
+func (t *Type) measurer(i int) *row.Program {
+	if i == len(t.fields)-1 {
+		return nil
+	}
+	return t.fields[i].program
 }
 
 // addPlain adds the columns of an ascending step, or reports that it must be opaque.

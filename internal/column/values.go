@@ -6,43 +6,15 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/internal/row"
 )
 
-// A Filler decodes many keys or values of a Type at once. It is for one goroutine.
-type Filler struct {
-	t       *Type
-	parser  parser
-	parsed  Vectors
-	cursors []cursor
-}
-
-// Fills reports whether a Filler can decode the type. Otherwise its serializer must decode each value by itself.
+// Fills reports whether Fill can decode the type. Otherwise its serializer must decode each value by itself.
 func (t *Type) Fills() bool { return t.decodes }
 
-// NewFiller returns a filler for a type that Fills.
-func NewFiller(t *Type) *Filler {
-	f := &Filler{t: t, parsed: Vectors{columns: t.columns, vectors: make([][]int64, len(t.columns))}}
-	f.parser.vector = func(i, n int) []int64 { return slices.Grow(f.parsed.vectors[i][:0], n)[:n] }
-	f.parser.emit = func(i int, vector []int64) { f.parsed.vectors[i] = vector }
-	return f
-}
-
-// Parse returns the vectors of the keys or of the values of some rows, or nil if any of them is unusual.
-func (f *Filler) Parse(rows []byte, spans []record.Span, ofValues bool) *Vectors {
-	f.cursors = appendCursors(f.cursors[:0], spans, 0, ofValues)
-	f.parser.rows, f.parsed.text = rows, rows
-	if !f.parser.parseAll(f.t, f.cursors) {
-		return nil
-	}
-	return &f.parsed
-}
-
-// Fill decodes vectors into values of the filler's Go type, one for each row, which share no memory with them.
+// Fill decodes vectors into Go values of a type that Fills, one for each row, which share no memory with them.
 // It reports false if they do not fit the type. The serializer then has the error, for the row that it belongs to.
-func Fill[T any](f *Filler, v *Vectors, values []T) bool {
-	t := f.t
+func Fill[T any](t *Type, v *Vectors, values []T) bool {
 	if t.partial {
 		clear(values)
 	}
@@ -145,13 +117,12 @@ func storePointers(to array, flags []int64, slice reflect.Type) (targets array, 
 	targets = array{reflect.MakeSlice(slice, n, n).UnsafePointer(), slice.Elem().Size()}
 	next := 0
 	for i, flag := range flags {
-		switch flag {
-		case 0:
-		case oneTarget:
+		if flag&^oneTarget != 0 {
+			return targets, -1
+		}
+		if flag != 0 {
 			*(*unsafe.Pointer)(to.at(i)) = targets.at(next)
 			next++
-		default:
-			return targets, -1
 		}
 	}
 	return targets, n

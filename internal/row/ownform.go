@@ -23,11 +23,21 @@ func hasOwnForm(t reflect.Type) bool {
 // isAddress reports whether a type is one of package netip's, whose binary forms are equal exactly when their values are.
 func isAddress(t reflect.Type) bool { return t.PkgPath() == "net/netip" }
 
-// variable returns the value at an address, for copying. The address is hidden from escape analysis,
-// or every value that any program encodes would move to the heap.
+// variable returns the value at an address, for copying.
 func variable(t reflect.Type, at unsafe.Pointer) reflect.Value {
+	return reflect.NewAt(t, hide(at)).Elem()
+}
+
+// hide returns an address that escape analysis cannot follow, or every value that any program encodes would move to the heap.
+// The stack must not move while the address is a number, so this is a function of its own that cannot grow it.
+//
+//go:nosplit
+//go:noinline
+//go:nocheckptr
+//go:norace
+func hide(at unsafe.Pointer) unsafe.Pointer {
 	address := uintptr(at)
-	return reflect.NewAt(t, *(*unsafe.Pointer)(unsafe.Pointer(&address))).Elem()
+	return *(*unsafe.Pointer)(unsafe.Pointer(&address))
 }
 
 // marshal gives the user's method a copy, which it may keep.

@@ -173,8 +173,7 @@ func (pl *planner) add(p *Program, t reflect.Type, offset uintptr, dir Direction
 	} else {
 		p.runStart = len(p.Steps)
 	}
-	p.Steps = append(p.Steps, s)
-	p.minSize += s.minSize()
+	p.Add(s)
 	return nil
 }
 
@@ -275,10 +274,10 @@ func (p *Program) Ordered() bool {
 	return !slices.ContainsFunc(p.Steps, func(s Step) bool { return !s.ordered })
 }
 
-// Alone returns the program for the variable that the step encodes.
-func (s Step) Alone() *Program {
-	s.Offset, s.run = 0, 1
-	return &Program{Steps: []Step{s}, minSize: s.minSize()}
+// Add appends a step. A program that is made of another's steps can only measure and decode.
+func (p *Program) Add(s Step) {
+	p.Steps = append(p.Steps, s)
+	p.minSize += s.minSize()
 }
 
 // continues reports whether the step is an integer or a string that lies straight after one of its kind.
