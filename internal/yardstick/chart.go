@@ -10,7 +10,7 @@ import (
 // The chart's geometry, in pixels.
 const (
 	chartWidth          = 760
-	plotLeft, plotRight = 96, chartWidth - 100
+	plotLeft, plotRight = 120, chartWidth - 100
 	plotTop             = 68
 	barHeight, barPitch = 12, 15
 	rowGap              = 11
@@ -44,7 +44,9 @@ func drawChart(rows table) []byte {
 	c.legend()
 	y := float64(plotTop)
 	for _, row := range rows {
-		y = c.row(row, y) + rowGap
+		if bars := barsOf(row); len(bars) > 0 {
+			y = c.row(row.name, bars, y) + rowGap
+		}
 	}
 	c.axis(y)
 	return fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]g" viewBox="0 0 %[1]d %[2]g"`+
@@ -82,9 +84,8 @@ func (c *canvas) legend() {
 }
 
 // row draws a workload's bars from y down, and returns where they end.
-func (c *canvas) row(r row, y float64) float64 {
-	bars := barsOf(r)
-	c.text(plotLeft-10, y+float64(len(bars)*barPitch)/2+3, `text-anchor="end" font-weight="bold"`, r.name)
+func (c *canvas) row(name string, bars []bar, y float64) float64 {
+	c.text(plotLeft-10, y+float64(len(bars)*barPitch)/2+3, `text-anchor="end" font-weight="bold"`, name)
 	for _, b := range bars {
 		from, to := c.x(min(b.value, 1)), c.x(max(b.value, 1))
 		c.rect(from, y, to-from, barHeight, b.colour)

@@ -4,6 +4,7 @@ go 1.26.0
 
 require (
 	github.com/lanrat/extsort v1.5.0
+	github.com/pingcap/go-tpc v1.0.7
 	github.com/sortshuffle/sortshuffle v0.0.0
 	github.com/stretchr/testify v1.12.1
 )

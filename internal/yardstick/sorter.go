@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
-	"time"
 	"unsafe"
 
 	"github.com/lanrat/extsort"
@@ -31,7 +29,7 @@ func compareSorter(dir string) (row, error) {
 	if err != nil {
 		return row{}, err
 	}
-	return sorterRow(theirs, ours), nil
+	return jobRow(sorterName, "extsort", phaseSort, theirs, ours, sorterGoal), nil
 }
 
 // timeSort returns the median seconds from the first record in to the last one out. The warm-ups check the output.
@@ -43,12 +41,13 @@ func timeSort(sort sortFunc, input []byte, dir string) (float64, error) {
 	}
 	samples := make([]float64, *runs)
 	for i := range samples {
-		runtime.GC()
-		start := time.Now()
-		if err := sort(input, dir, sorterMemory, func(_, _ []byte) error { return nil }); err != nil {
+		seconds, err := timeJob(func(context.Context) error {
+			return sort(input, dir, sorterMemory, func(_, _ []byte) error { return nil })
+		})
+		if err != nil {
 			return 0, err
 		}
-		samples[i] = time.Since(start).Seconds()
+		samples[i] = seconds
 	}
 	return median(samples), nil
 }

@@ -7,10 +7,13 @@ import (
 
 // The phases that are timed.
 const (
-	phaseWrite = "write"
-	phaseRead  = "read"
-	phaseRaw   = "raw read"
-	phaseSort  = "sort"
+	phaseWrite      = "write"
+	phaseRead       = "read"
+	phaseRaw        = "raw read"
+	phaseSort       = "sort"
+	phaseJob        = "job"
+	phaseArrowWrite = "write against Arrow"
+	phaseArrowRead  = "read against Arrow"
 )
 
 // A ratio is the other side's time for a phase divided by ours. A zero goal is not checked.
@@ -28,10 +31,10 @@ func (r ratio) String() string {
 
 // A row is the outcome of one workload.
 type row struct {
-	name         string
-	header, line string // in Markdown
-	ratios       []ratio
-	size         float64 // of our output over Spark's
+	name          string
+	header, line  string // in Markdown
+	ratios        []ratio
+	size, maxSize float64 // of our output over the other side's
 }
 
 func shuffleRow(w workload, spark, ours result) row {
@@ -44,18 +47,38 @@ func shuffleRow(w workload, spark, ours result) row {
 		header: "| workload | Spark write, read (s) | ours write, read, raw (s) | write | read | raw read | size |",
 		line: fmt.Sprintf("| %s | %.2f, %.2f | %.2f, %.2f, %.2f | %s | %s | %s | %.2f |",
 			w.name, spark.Write, spark.Read, ours.Write, ours.Read, ours.Raw, write, read, raw, size),
-		ratios: []ratio{write, read, raw},
-		size:   size,
+		ratios:  []ratio{write, read, raw},
+		size:    size,
+		maxSize: maxSizeRatio,
 	}
 }
 
-func sorterRow(extsort, ours float64) row {
-	sort := ratio{phaseSort, extsort / ours, sorterGoal}
+func exchangeRow(name string, spark, arrow, ours result) row {
+	write := ratio{phaseWrite, spark.Write / ours.Write, exchangeSparkWriteGoal}
+	read := ratio{phaseRead, spark.Read / ours.Read, exchangeSparkReadGoal}
+	arrowWrite := ratio{phaseArrowWrite, arrow.Write / ours.Write, exchangeArrowWriteGoal}
+	arrowRead := ratio{phaseArrowRead, arrow.Read / ours.Read, 0}
+	size := float64(ours.OutputBytes) / float64(min(spark.OutputBytes, arrow.OutputBytes))
+	cell := func(r result) string { return fmt.Sprintf("%.2f, %.2f, %d", r.Write, r.Read, r.OutputBytes/1e6) }
 	return row{
-		name:   sorterName,
-		header: "| workload | extsort (s) | ours (s) | sort |",
-		line:   fmt.Sprintf("| %s | %.2f | %.2f | %s |", sorterName, extsort, ours, sort),
-		ratios: []ratio{sort},
+		name:   name,
+		header: "| workload | Spark write, read (s), MB | Arrow | ours | write, read against Spark | against Arrow | size |",
+		line: fmt.Sprintf("| %s | %s | %s | %s | %s, %s | %s, %s | %.2f |",
+			name, cell(spark), cell(arrow), cell(ours), write, read, arrowWrite, arrowRead, size),
+		ratios:  []ratio{write, read, arrowWrite, arrowRead},
+		size:    size,
+		maxSize: maxExchangeSizeRatio,
+	}
+}
+
+// jobRow is for work that is timed as a whole, in seconds on each side.
+func jobRow(name, peer, phase string, theirs, ours, goal float64) row {
+	r := ratio{phase, theirs / ours, goal}
+	return row{
+		name:   name,
+		header: fmt.Sprintf("| workload | %s (s) | ours (s) | %s |", peer, phase),
+		line:   fmt.Sprintf("| %s | %.2f | %.2f | %s |", name, theirs, ours, r),
+		ratios: []ratio{r},
 	}
 }
 
@@ -82,8 +105,8 @@ func (t table) shortfalls() (short []string) {
 				short = append(short, fmt.Sprintf("%s %s %.2fx of %gx", row.name, r.phase, r.value, r.goal))
 			}
 		}
-		if row.size > maxSizeRatio {
-			short = append(short, fmt.Sprintf("%s size %.2f of Spark's", row.name, row.size))
+		if row.size > row.maxSize {
+			short = append(short, fmt.Sprintf("%s size %.2f above %g", row.name, row.size, row.maxSize))
 		}
 	}
 	return short

@@ -12,7 +12,7 @@ import (
 func sampleRows() table {
 	w := workload{name: "a<b", goal: speedups{write: 2, read: 1.5}}
 	spark, ours := result{Write: 4, Read: 1, OutputBytes: 100}, result{Write: 1, Read: 2, Raw: 1, OutputBytes: 110}
-	return table{shuffleRow(w, spark, ours), sorterRow(6, 3)}
+	return table{shuffleRow(w, spark, ours), jobRow(sorterName, "extsort", phaseSort, 6, 3, sorterGoal)}
 }
 
 func TestTableStartsAHeaderWhereColumnsChange(t *testing.T) {
@@ -30,7 +30,7 @@ func TestTableStartsAHeaderWhereColumnsChange(t *testing.T) {
 }
 
 func TestShortfallsNameEveryMissedGoal(t *testing.T) {
-	want := []string{"a<b read 0.50x of 1.5x", "a<b size 1.10 of Spark's", "sorter sort 2.00x of 3x"}
+	want := []string{"a<b read 0.50x of 1.5x", "a<b size 1.10 above 1.05", "sorter sort 2.00x of 3x"}
 	assert.Equal(t, want, sampleRows().shortfalls())
 }
 
