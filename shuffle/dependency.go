@@ -37,7 +37,7 @@ type Dependency[K, V any] struct {
 	// combined and grouped apart if their encodings differ. A read fails if Compare finds its own result out of order.
 	Compare func(a, b K) int
 	// GroupFields, if set, is how many leading fields of a codec.Struct key are partitioned and grouped by.
-	// The other fields order the records of a group, in ReadGroups and CoGroup. The partitioner sees them as zero.
+	// The other fields, which must be ordered, order the records of a group, in ReadGroups and CoGroup. The partitioner sees them as zero.
 	GroupFields int
 
 	// Format, if set, replaces the native files and Compression. Package spark makes one.

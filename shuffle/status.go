@@ -77,7 +77,7 @@ func (s *shuffle) status(info *index.Info, sizes Sizes) MapStatus {
 		Location: s.manager.config.Location, Fingerprint: s.fingerprint(info.Version), KeyID: s.schema.KeyID,
 		PartlyCombined: info.PartlyCombined,
 	}
-	if info.Version >= 2 { // the statuses that were stored with version 1 have none
+	if info.Version >= 2 || info.Plain { // so that Find gives the statuses that were stored with version 1
 		status.SizesCheck = status.checkOfSizes()
 	}
 	return status

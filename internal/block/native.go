@@ -17,7 +17,7 @@ import (
 //	check    uint32   CRC32C of the rest, continued from the attempt's first four bytes plus the partition
 //	raw      uint16   bytes of records, less one
 //	stored   uint16   bytes of body, less one; the body is compressed if this is below raw
-//	ordinal  uvarint  4 × the block's number in its attempt, + 2 if it runs on into the next, + 1 if the last ran into it
+//	ordinal  uvarint  4 × the block's number in its attempt, + 2 if the next must follow it, + 1 if it must follow the last
 //	body
 //	tag      16 bytes, if the body is encrypted
 //
