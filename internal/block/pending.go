@@ -7,7 +7,9 @@ import (
 )
 
 const (
-	maxPending = 256
+	// A group has a place for a block for each so many of its bytes, up to maxPending.
+	bytesPerPending = 512
+	maxPending      = 256
 	// blockOverhead and a sixth of a block's size hold its header and tag, and a compressor's worst case.
 	blockOverhead = 96
 )
@@ -37,7 +39,7 @@ func newGroup(w *Writer) *group {
 // encodedOffset returns where the i-th block is encoded, if it starts at that offset in raw.
 func encodedOffset(i, start int) int { return start + start/6 + i*blockOverhead }
 
-func (g *group) fits(n int) bool { return g.count < maxPending && g.filled+n <= g.size }
+func (g *group) fits(n int) bool { return g.count < len(g.blocks.Items) && g.filled+n <= g.size }
 
 // room returns the space for the next block, of n bytes that must fit.
 func (g *group) room(n int) []byte { return g.raw.Bytes[g.filled : g.filled : g.filled+n] }
@@ -57,8 +59,9 @@ func (g *group) resize(size int) {
 	g.free()
 	work := &g.writer.mem.Work
 	g.size = size
-	g.raw, g.encoded = work.Alloc(size), work.Alloc(encodedOffset(maxPending, size))
-	g.blocks = memory.Make[pendingBlock](work, maxPending)
+	pending := min(size/bytesPerPending, maxPending)
+	g.raw, g.encoded = work.Alloc(size), work.Alloc(encodedOffset(pending, size))
+	g.blocks = memory.Make[pendingBlock](work, pending)
 }
 
 // encode may be called from any goroutine.

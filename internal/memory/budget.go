@@ -22,6 +22,10 @@ const (
 	// Floor is what a task may always hold in records, and so about the least that it spills at once.
 	Floor = 256 << 10
 
+	// garbagePerTask is left free for each further task that holds records. Small shares mean many spills,
+	// and the collector lets their garbage grow as large as all that is live.
+	garbagePerTask = 128 << 10
+
 	defaultLimit = 256 << 20
 	// poolLife is how long pooled buffers outlast the last task.
 	poolLife = 2 * time.Second
@@ -135,8 +139,11 @@ func (b *Budget) emptyPools() {
 	b.setAside = 0
 }
 
-// available returns what the consumers share. They keep half the limit, however much lenders and caches need.
-func (b *Budget) available() int64 { return b.limit - min(b.setAside+b.cached, b.limit/2) }
+// available returns what the consumers share. They keep half the limit, however much else needs it.
+func (b *Budget) available() int64 {
+	others := int64(max(len(b.holders)-1, 0))
+	return b.limit - min(b.setAside+b.cached+others*garbagePerTask, b.limit/2)
+}
 
 // trim keeps what is allocated, in use or pooled, within the limit.
 func (b *Budget) trim() { b.idle.shrink(b.available() - (b.reserved - b.promised)) }

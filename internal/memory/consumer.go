@@ -27,6 +27,9 @@ type Account struct {
 	bytes    int64
 }
 
+// Consumer returns whose account it is.
+func (a *Account) Consumer() *Consumer { return a.consumer }
+
 // Open returns a new consumer. Spill may be nil if it will hold no records.
 func (b *Budget) Open(spill SpillFunc) *Consumer {
 	c := &Consumer{budget: b, spill: spill}

@@ -24,6 +24,7 @@ type Builder struct {
 	work   *memory.Account
 	usual  memory.Buffer // which a large record makes Bytes outgrow
 	spans  memory.Array[Span]
+	limit  int // the bytes past which a batch is full
 	charge int // for Bytes, if it has outgrown the usual buffer
 }
 
@@ -34,14 +35,15 @@ func NewBuilder(work *memory.Account) Builder { return Builder{work: work} }
 // A buffer that grew for large records is dropped once a batch has had none.
 func (b *Builder) Reset(records int) {
 	if b.spans.Items == nil {
-		b.usual, b.spans = b.work.Alloc(2*BatchBytes), memory.Make[Span](b.work, BatchSize)
+		b.limit = b.work.Consumer().Portion(128, BatchBytes/4, BatchBytes) // a task may have a dozen builders
+		b.usual, b.spans = b.work.Alloc(2*b.limit), memory.Make[Span](b.work, BatchSize*b.limit/BatchBytes)
 		b.Bytes = b.usual.Bytes
 	}
 	if b.charge > maxKept && len(b.Bytes) <= len(b.usual.Bytes) {
 		b.setCharge(0)
 		b.Bytes = b.usual.Bytes
 	}
-	b.Bytes, b.Spans = b.Bytes[:0], b.spans.Items[:0:records]
+	b.Bytes, b.Spans = b.Bytes[:0], b.spans.Items[:0:min(records, len(b.spans.Items))]
 }
 
 // Begin returns the bytes to which the next record's key is to be appended. The batch must not be full.
@@ -60,7 +62,7 @@ func (b *Builder) End(bytes []byte) (full bool) {
 	n := len(b.Spans)
 	b.Bytes, b.Spans = bytes, b.Spans[:n+1]
 	b.Spans[n].End = len(bytes)
-	return n+1 == cap(b.Spans) || len(bytes) > BatchBytes
+	return n+1 == cap(b.Spans) || len(bytes) > b.limit
 }
 
 // Add is the three steps for a record whose key and value lie together.

@@ -15,7 +15,7 @@ type sizeTracker[A any] struct {
 	serializer codec.Serializer[A]
 	estimator  deep.Estimator[A]
 	encoded    []byte
-	sizes      []size // by entry number
+	sizes      memory.Array[size] // by entry number
 	total      float64
 	charged    int64 // a little more than is due, so that few updates reach the budget
 }
@@ -37,10 +37,10 @@ func newSizeTracker[A any](mem *memory.Consumer, serializer codec.Serializer[A])
 // update follows a change to an accumulator by a value of some weight, and reports false if the task should spill.
 func (t *sizeTracker[A]) update(number uint32, acc *A, added float32) bool {
 	const advance = 16 << 10
-	for int(number) >= len(t.sizes) {
-		t.sizes = append(t.sizes, size{})
+	if int(number) >= len(t.sizes.Items) {
+		t.grow()
 	}
-	s := &t.sizes[number]
+	s := &t.sizes.Items[number]
 	t.total -= float64(s.measured + s.guessed)
 	s.updates++
 	s.input, s.largest = s.input+added, max(s.largest, added)
@@ -53,12 +53,19 @@ func (t *sizeTracker[A]) update(number uint32, acc *A, added float32) bool {
 	t.total += float64(s.measured + s.guessed)
 
 	// Accumulators that grow fragment the heap, which costs half as much again.
-	due := int64(1.5*t.total) + memory.SizeOf[size](cap(t.sizes)) + int64(cap(t.encoded))
+	due := int64(1.5*t.total) + int64(cap(t.encoded))
 	if due <= t.charged {
 		return true
 	}
 	t.charge(due + advance)
 	return t.mem.Fits(0)
+}
+
+func (t *sizeTracker[A]) grow() {
+	outgrown := t.sizes
+	t.sizes = memory.Make[size](&t.mem.Records, len(outgrown.Items)*3/2+256)
+	clear(t.sizes.Items[copy(t.sizes.Items, outgrown.Items):])
+	outgrown.Free()
 }
 
 // measure allows for the worst: that each of the accumulator's references keeps a whole value, as a substring does.
@@ -78,6 +85,7 @@ func (t *sizeTracker[A]) charge(total int64) {
 }
 
 func (t *sizeTracker[A]) reset() {
-	t.sizes, t.encoded, t.total = nil, nil, 0
+	t.sizes.Free()
+	t.encoded, t.total = nil, 0
 	t.charge(0)
 }
