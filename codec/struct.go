@@ -33,7 +33,7 @@ func Struct[T any]() Serializer[T] {
 	return Serializer[T]{
 		appendTo: func(dst []byte, v T) ([]byte, error) { return p.Append(dst, unsafe.Pointer(&v), false) },
 		decode: func(src []byte) (v T, err error) {
-			err = p.Decode(src, unsafe.Pointer(&v))
+			err = p.Decode(src, unsafe.Pointer(&v), nil)
 			return v, err
 		},
 		traits: &traits[T]{

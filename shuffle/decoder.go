@@ -37,6 +37,9 @@ func (d *decoder[T]) decoded(record int64) *T {
 	return nil
 }
 
+// after returns the items that are decoded of the records after one that is.
+func (d *decoder[T]) after(record int64) []T { return d.items[record-d.first+1:] }
+
 // decode returns the item of the record that a task took last. It is valid until the next call.
 func (d *decoder[T]) decode(t *reduceTask) (*T, error) {
 	record := t.task.Records
@@ -57,7 +60,7 @@ func (d *decoder[T]) decode(t *reduceTask) (*T, error) {
 }
 
 func (d *decoder[T]) decodeBatch(t *reduceTask) bool {
-	const minSplit = 8 // rows that repay a loop for each column
+	const minSplit = 3 // rows that repay a loop for each column
 	batch := &t.task.Output
 	from, to := 0, len(batch.Spans)
 	vectors := t.vectors(d.ofValues)

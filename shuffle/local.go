@@ -24,10 +24,10 @@ type localSegments struct {
 
 func (l *localSegments) Next() (Segment, error) {
 	for {
-		if c := &l.cached; len(c.segments) > 0 {
-			next := c.segments[0]
+		if c := &l.cached; c.next < len(c.segments) {
+			next := c.segments[c.next]
 			length := next.end - c.start
-			c.segments, c.start = c.segments[1:], next.end
+			c.next, c.start = c.next+1, next.end
 			return Segment{l.output - 1, int(next.partition), int64(length)}, nil
 		}
 		segment, err := l.scan.Next()
@@ -64,8 +64,7 @@ func (l *localSegments) open() error {
 }
 
 func (l *localSegments) takeCached(chunk chunkID, open func() (*index.Output, error)) (found bool) {
-	l.cached, found = l.ahead.take(chunk, l.request.From, l.request.To, open)
-	return found
+	return l.ahead.take(&l.cached, chunk, l.request.From, l.request.To, open)
 }
 
 func (l *localSegments) current() (*index.Output, error) {
@@ -83,12 +82,10 @@ func (l *localSegments) blame(err error) error {
 }
 
 func (l *localSegments) Read(p []byte) (int, error) {
-	if len(l.cached.data) == 0 {
-		return l.data.Read(p)
+	if l.cached.data.Len() > 0 {
+		return l.cached.data.Read(p)
 	}
-	n := copy(p, l.cached.data)
-	l.cached.data = l.cached.data[n:]
-	return n, nil
+	return l.data.Read(p)
 }
 
 func (l *localSegments) Close() error { return nil }

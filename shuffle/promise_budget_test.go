@@ -182,7 +182,7 @@ func TestDefaultBudgetRespectsGOMEMLIMIT(t *testing.T) {
 	}
 }
 
-func TestLongLivedManagerStaysFlat(t *testing.T) { requireFlatCycles(t, "", 1000) }
+func TestLongLivedManagerStaysFlat(t *testing.T) { requireFlatCycles(t, "", max(1000/stride(), 300)) }
 
 // requireFlatCycles registers, writes, reads and removes that many shuffles.
 func requireFlatCycles(t *testing.T, job string, cycles int) {

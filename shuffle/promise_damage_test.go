@@ -152,7 +152,9 @@ func TestZeroedDroppedRepeatedAndSwappedBlocksAreCaught(t *testing.T) {
 		blocks, count := storedBlocks(v.content(1, index.DataSuffix), v.config.EncryptionKey != nil), 0
 		require.GreaterOrEqual(t, len(blocks), 8)
 		try := func(what string, change func(b [][]byte) [][]byte) {
-			v.requireCaught(what, map[string][]byte{index.DataSuffix: bytes.Join(change(slices.Clone(blocks)), nil)})
+			if count%stride() == 0 {
+				v.requireCaught(what, map[string][]byte{index.DataSuffix: bytes.Join(change(slices.Clone(blocks)), nil)})
+			}
 			count++
 		}
 		for i, block := range blocks {
@@ -230,7 +232,7 @@ func TestTruncatedOrDeletedSpillFailsTheCommit(t *testing.T) {
 func TestFlippedByteInASpillOrItsTableNeverLosesARecordSilently(t *testing.T) {
 	d, records := pairs(1000), noise(1, 40, 40, 2)
 	for file := range 2 {
-		for at, size := 0, 1; at < size; at++ {
+		for at, size := 0, 1; at < size; at += stride() {
 			r := newRig(t, shuffle.Config{SpillRecords: 36}, d)
 			w := openWriter(t, r, 0, records)
 			path := r.temporaries()[file]

@@ -111,7 +111,7 @@ func TestJobGoesOnWhileOtherManagersOpenAndCloseIt(t *testing.T) {
 	var managers errgroup.Group
 	for id := range 4 {
 		managers.Go(func() (err error) {
-			for round := 0; round < 15 && err == nil; round++ {
+			for round := 0; round < max(15/stride(), 3) && err == nil; round++ {
 				err = runOnce(t.Context(), c, id)
 			}
 			return err

@@ -44,9 +44,12 @@ func (w writerRecipe) apply(c shuffle.Config, partitions int) (shuffle.Config, s
 	return c, d
 }
 
+// forEachWriterRecipe tries them all. Under -short each test tries one, and tests differ in which.
 func forEachWriterRecipe(t *testing.T, test func(t *testing.T, w writerRecipe)) {
-	for _, w := range writerRecipes {
-		t.Run(w.name, func(t *testing.T) { test(t, w) })
+	for i, w := range writerRecipes {
+		if !testing.Short() || i == len(t.Name())%len(writerRecipes) {
+			t.Run(w.name, func(t *testing.T) { test(t, w) })
+		}
 	}
 }
 

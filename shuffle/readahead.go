@@ -1,6 +1,7 @@
 package shuffle
 
 import (
+	"bytes"
 	"encoding/binary"
 	"slices"
 	"sync"
@@ -10,8 +11,8 @@ import (
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 )
 
-// A readAhead serves reduce tasks that read more outputs than files can stay open, and little of each.
-// Opening an output then costs far more than its segment does. So the first task to need a small segment
+// A readAhead serves reduce tasks that read many outputs, and little of each.
+// System calls then cost far more than a segment does. So the first task to need a small segment
 // also reads those of the neighbouring partitions, and leaves them here for the tasks to come.
 type readAhead struct {
 	budget   *memory.Budget
@@ -46,7 +47,7 @@ type chunkID struct {
 func (id *chunkID) key() uint64 { return binary.LittleEndian.Uint64(id.Attempt[:]) + uint64(id.from) }
 
 const (
-	manyOutputs = 400
+	manyOutputs = 64
 	maxChunk    = 16 << 10 // bytes, beyond which copying costs as much as opening saves
 	minPerChunk = 4        // reads that a chunk must serve
 	chunkCost   = 256      // bytes of bookkeeping
@@ -73,8 +74,8 @@ func (r *readAhead) chunkOf(request *Request, status *MapStatus) (id chunkID, wo
 		return id, false
 	}
 	// Each output may have two chunks at once, for tasks that are far apart or for the two sides of a join.
-	bytes := min(r.capacity/int64(2*len(request.Outputs))-chunkCost, maxChunk)
-	width := int(min(bytes/(max(status.Bytes, 0)/int64(request.Partitions)+8), int64(request.Partitions)))
+	size := min(r.capacity/int64(2*len(request.Outputs))-chunkCost, maxChunk)
+	width := int(min(size/(max(status.Bytes, 0)/int64(request.Partitions)+8), int64(request.Partitions)))
 	if width < minPerChunk*max(request.To-request.From, 1) {
 		return id, false
 	}
@@ -83,39 +84,55 @@ func (r *readAhead) chunkOf(request *Request, status *MapStatus) (id chunkID, wo
 	return id, request.To <= id.to
 }
 
-// A cached is what a request wants of a chunk.
+// A cached is a copy of what a request wants of a chunk.
 type cached struct {
 	segments []chunkSegment
-	start    int32  // of the first
-	data     []byte // from there on
+	next     int   // of those
+	start    int32 // of that one
+	data     bytes.Buffer
 }
 
-// take returns a range of partitions from a chunk, and counts them as read. If open is set, it loads a chunk that is not here.
+// take copies a range of partitions from a chunk, and counts them as read. If open is set, it loads a chunk that is not here.
 // It finds nothing if that fails, since the cause may lie in another task's partition.
-func (r *readAhead) take(id chunkID, from, to int, open func() (*index.Output, error)) (part cached, found bool) {
+func (r *readAhead) take(part *cached, id chunkID, from, to int, open func() (*index.Output, error)) (found bool) {
 	shard := &r.shards[int(id.Attempt[8])%len(r.shards)]
 	shard.mu.Lock()
 	defer shard.mu.Unlock()
 	c := shard.chunks[id.key()]
 	if c == nil || c.id != id {
 		if open == nil {
-			return part, false
+			return false
 		}
 		o, err := open()
 		if err != nil {
-			return part, false
+			return false
 		}
 		if c = loadChunk(id, o); c == nil {
-			return part, false
+			return false
 		}
 		r.keep(shard, c)
 	}
 	segments, start, end := c.within(from, to)
+	part.segments, part.next, part.start = append(part.segments[:0], segments...), 0, start
+	part.data.Reset()
+	part.data.Write(c.data[start:end])
 	c.unread -= int(end - start)
 	if c.unread <= 0 {
 		r.drop(shard, id.key())
 	}
-	return cached{segments, start, c.data[start:end]}, true
+	return true
+}
+
+// droppedChunks keeps reading ahead from making as much garbage as it reads.
+var droppedChunks = sync.Pool{New: func() any { return new(chunk) }}
+
+func newChunk(id chunkID, size int) *chunk {
+	c, _ := droppedChunks.Get().(*chunk)
+	if cap(c.data) < size || cap(c.data) > 2*size {
+		*c = chunk{data: make([]byte, size, size+size/8)}
+	}
+	c.id, c.data, c.segments, c.unread = id, c.data[:size], c.segments[:0], size
+	return c
 }
 
 // loadChunk returns nil if reading fails, or if the partitions are far larger than the output's others.
@@ -125,7 +142,7 @@ func loadChunk(id chunkID, o *index.Output) *chunk {
 	if err != nil || size == 0 || size > 4*maxChunk {
 		return nil
 	}
-	c := &chunk{id: id, data: make([]byte, size), segments: make([]chunkSegment, 0, min(int64(id.to-id.from), size)), unread: int(size)}
+	c := newChunk(id, int(size))
 	next, err := scan.Next()
 	for ; err == nil; next, err = scan.Next() {
 		c.segments = append(c.segments, chunkSegment{int32(next.Partition), int32(next.Offset + next.Length - scan.Start)})
@@ -176,5 +193,6 @@ func (r *readAhead) drop(shard *chunkShard, key uint64) {
 		delete(shard.chunks, key)
 		shard.bytes -= c.size()
 		r.budget.CountCached(-c.size())
+		droppedChunks.Put(c)
 	}
 }

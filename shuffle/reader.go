@@ -51,7 +51,7 @@ func (h *reduceSide[K, V]) ReadRaw(ctx context.Context, statuses []MapStatus, fr
 	}
 	defer r.Close()
 	r.wantRaw()
-	return record.Each(r.task.Next, f)
+	return r.task.Each(f)
 }
 
 // Open returns a reader of what Read would give. It must be closed.
@@ -130,7 +130,26 @@ func (r *Reader[K, V]) each(f func(K, V) error) error {
 		if err := f(*key, *value); err != nil {
 			return err
 		}
+		if err := r.eachDecoded(f); err != nil {
+			return err
+		}
 	}
+}
+
+// eachDecoded goes on through the records that need neither decoding nor a poll.
+func (r *Reader[K, V]) eachDecoded(f func(K, V) error) error {
+	t := &r.task
+	keys, values := r.key.after(t.Records), r.value.after(t.Records)
+	for i := range min(len(keys), len(values), t.Coming()) {
+		if t.Stopped() {
+			break
+		}
+		t.Take()
+		if err := f(keys[i], values[i]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // NextRaw is Next without decoding. It lends key and value until the reader's next call.

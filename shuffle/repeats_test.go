@@ -30,6 +30,9 @@ func TestTaskStopsCombiningOnlyWhileKeysRarelyRepeatAndGivesTheSameAnswer(t *tes
 		"many keys that fit": {keyed(150_000, func(int) int { return rng.IntN(60_000) }), false, 60_000},
 		"keys that go round": {keyed(400_000, func(i int) int { return i % 40_000 }), true, 160_000},
 	} {
+		if testing.Short() && len(c.records) > 120_000 {
+			continue
+		}
 		d := pairs(3)
 		d.Combine = concat
 		r := newRig(t, shuffle.Config{MemoryLimit: 64 << 20}, d)

@@ -57,7 +57,8 @@ func (s *MapStatus) Differs(other MapStatus) bool {
 
 // showsEmpty reports whether the status proves that a range of partitions has no records.
 func (s *MapStatus) showsEmpty(from, to int) bool {
-	if s.SizesCheck == 0 {
+	const longest = 32 << 10 // checking longer sizes takes more time than a look at the index, whose pages are cached
+	if s.SizesCheck == 0 || len(s.Sizes) > longest {
 		return false
 	}
 	_, found := s.Sizes.first(from, to)

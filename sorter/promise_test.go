@@ -51,10 +51,13 @@ func sortOn(ctx context.Context, t *testing.T, disk *faultfs.FS, added func()) (
 }
 
 func TestFaultOrCancellationAtEveryFileOperationIsReportedAndLeavesNothing(t *testing.T) {
-	injected := errors.New("injected fault")
+	injected, stride := errors.New("injected fault"), 1
+	if testing.Short() {
+		stride = 7
+	}
 	for _, want := range []error{injected, context.Canceled} {
 		synctest.Test(t, func(t *testing.T) {
-			for n, struck := 0, true; struck; n++ {
+			for n, struck := 0, true; struck; n += stride {
 				ctx, cancel := context.WithCancel(t.Context())
 				disk, left, kind := faultfs.New(faultedDir), n, faultfs.Kind("")
 				disk.Intercept(func(op faultfs.Op) error {

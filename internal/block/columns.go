@@ -17,8 +17,8 @@ type chooser struct {
 	schema *column.Schema
 	opaque bool
 	bySize [17]struct { // blocks of one size, to a power of two, gain alike
-		blocks     atomic.Uint32
-		columnsWin atomic.Bool
+		blocks            atomic.Uint32
+		tried, columnsWin atomic.Bool
 	}
 }
 
@@ -54,7 +54,7 @@ func (c *chooser) considers(raw []byte) bool {
 func (n *native) appendSmaller(dst, raw []byte) (_ []byte, byColumns bool, err error) {
 	start, most := len(dst), len(raw)
 	like := &n.columns.bySize[bits.Len(uint(len(raw)-1))]
-	trial := like.blocks.Add(1)%betweenTrials == 1
+	trial := like.blocks.Add(1)%betweenTrials == 0 || !like.tried.Load()
 	if trial {
 		if dst, err = n.appendCompressed(dst, raw); err != nil {
 			return nil, false, err
@@ -70,6 +70,7 @@ func (n *native) appendSmaller(dst, raw []byte) (_ []byte, byColumns bool, err e
 	}
 	if trial {
 		like.columnsWin.Store(byColumns)
+		like.tried.Store(true)
 	}
 	if err == nil && !byColumns {
 		dst, err = n.appendCompressed(dst[:start], raw)

@@ -70,7 +70,7 @@ func nextSlab(vector []int64) (g slabGroup) {
 // copy returns the slab. Where texts lie close or repeat, that is their whole range, and it returns where that starts.
 // Otherwise it is one text after another, and it returns -1. Slices can be changed, so they never share a byte.
 func (g slabGroup) copy(text []byte, distinct bool) (slab []byte, from int) {
-	if g.end-g.start <= min(4*g.bytes, max(g.bytes+g.bytes/4, slabBytes/4)) && (!distinct || g.rise()) {
+	if g.end-g.start <= g.bytes+g.bytes/4 && (!distinct || g.rise()) {
 		return bytes.Clone(text[g.start:g.end]), g.start
 	}
 	slab = make([]byte, 0, g.bytes)

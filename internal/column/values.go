@@ -129,8 +129,9 @@ func storePointers(to array, flags []int64, slice reflect.Type) (targets array, 
 }
 
 func storeDecoded(to array, vector []int64, text []byte, program *row.Program) bool {
+	slabs := row.Slabs{Values: len(vector)}
 	for i, p := range vector {
-		if program.Decode(textAt(text, p), to.at(i)) != nil {
+		if program.Decode(textAt(text, p), to.at(i), &slabs) != nil {
 			return false
 		}
 	}

@@ -15,12 +15,13 @@ type decoder struct {
 	// from each claiming the whole input.
 	unclaimed int
 	depth     int
+	slabs     *Slabs
 	err       error // of an UnmarshalBinary
 }
 
-// Decode fills the zero value at base from all of src.
-func (p *Program) Decode(src []byte, base unsafe.Pointer) error {
-	d := decoder{unclaimed: len(src) - p.minSize}
+// Decode fills the zero value at base from all of src. Slabs may be nil.
+func (p *Program) Decode(src []byte, base unsafe.Pointer, slabs *Slabs) error {
+	d := decoder{unclaimed: len(src) - p.minSize, slabs: slabs}
 	if n := d.decode(p, src, base); n == len(src) {
 		return nil
 	}
@@ -59,7 +60,7 @@ func (d *decoder) decode(p *Program, src []byte, base unsafe.Pointer) int {
 		case OpFloat64:
 			*(*float64)(at), n = ReadFloat64(rest, s.Dir)
 		case OpString:
-			*(*string)(at), n = readTerminated(rest, s.Dir)
+			*(*string)(at), n = readTerminated(rest, s.Dir, d.slabs)
 		case OpTime:
 			*(*time.Time)(at), n = ReadTime(rest, s.Dir)
 		case OpByteArray:
@@ -140,11 +141,11 @@ func (d *decoder) decodeCounted(s *Step, src []byte, at unsafe.Pointer) int {
 		*(*[]byte)(at) = v
 		size = advance(size, readByteArray(src, Ascending, v))
 	case OpSlice:
-		data := reflect.MakeSlice(s.typ, n, n).UnsafePointer()
+		data := d.slabs.array(s, n)
 		*(*sliceHeader)(at) = sliceHeader{data, n, n}
 		size = advance(size, d.decodeEach(s.Elem, src, data, n))
 	case OpPointer:
-		target := reflect.New(s.Elem.Type).UnsafePointer()
+		target := d.slabs.array(s, 1)
 		*(*unsafe.Pointer)(at) = target
 		size = advance(size, d.decode(s.Elem, src, target))
 	default:

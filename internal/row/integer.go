@@ -142,13 +142,18 @@ func (tags *Tags) Read(src []byte, dir Direction) (int64, int) {
 	}
 	tag := &tags[src[0]^byte(dir)]
 	size := int(tag.Size)
-	if size == 1 {
+	var following uint64
+	switch {
+	case len(src) >= MaxIntSize:
+		following = binary.BigEndian.Uint64(src[1:]) ^ uint64(dir)
+	case size == 1:
 		return tag.base, 1
-	}
-	if size > len(src) {
+	case size > len(src):
 		return 0, Malformed
+	default:
+		following = (lastWord(src[:size]) ^ uint64(dir)) << (tag.unused & 63)
 	}
-	v, valid := tag.Value((lastWord(src[:size]) ^ uint64(dir)) << (tag.unused & 63))
+	v, valid := tag.Value(following)
 	if !valid {
 		return 0, Malformed
 	}

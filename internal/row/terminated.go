@@ -86,14 +86,14 @@ func measureTerminated(src []byte, dir Direction) (size, zeros int) {
 }
 
 // readTerminated returns the string at the start of src and its encoded size.
-func readTerminated(src []byte, dir Direction) (string, int) {
+func readTerminated(src []byte, dir Direction, slabs *Slabs) (string, int) {
 	size, zeros := measureTerminated(src, dir)
 	if size == Malformed {
 		return "", Malformed
 	}
 	body := src[:size-2]
 	if zeros == 0 && dir == Ascending {
-		return string(body), size
+		return slabs.copyString(body), size
 	}
 	v := make([]byte, 0, len(body)-zeros)
 	for i := 0; i < len(body); i++ {

@@ -80,6 +80,30 @@ func (t *Task) Next() (key, value []byte, err error) {
 	return t.Output.Key(span), t.Output.Value(span), nil
 }
 
+// Each calls f on each record that Next would return, with less work for each. F must make no call of the task.
+func (t *Task) Each(f func(key, value []byte) error) error {
+	for {
+		if err := t.Fill(); err != nil {
+			return record.Ended(err)
+		}
+		batch := t.Output.Batch
+		for left := 1 + t.untilDue(t.Records+1); left > 0 && !t.Output.Empty() && !t.Stopped(); left-- {
+			span := t.Take()
+			if err := f(batch.Key(span), batch.Value(span)); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// Coming returns how many records may be taken before a poll is due, unless the task is Stopped meanwhile.
+func (t *Task) Coming() int { return t.untilDue(t.Records) }
+
+func (*Task) untilDue(records int64) int { return int(-records & (pollEvery - 1)) }
+
+// Stopped reports whether another goroutine, or a callback, has ended the task's work.
+func (t *Task) Stopped() bool { return t.stopped.Load() != nil }
+
 // Ready reports whether Take can be called without Fill. These three are the steps of Next.
 func (t *Task) Ready() bool { return !t.Due() && !t.Output.Empty() }
 

@@ -55,7 +55,7 @@ func OS() FS { return osFS{} }
 type osFS struct{}
 
 func (osFS) Open(path string, flag int) (File, error) {
-	file, err := os.OpenFile(path, flag, 0o600)
+	file, err := os.OpenFile(path, flag|syscall.O_NONBLOCK, 0o600) // or package os sets and clears it, in four system calls
 	if err != nil {
 		return nil, err
 	}

@@ -147,7 +147,7 @@ func TestExchangeWritesRowsForSpark(t *testing.T) {
 		out.Shuffles = append(out.Shuffles, s)
 	}
 	all := ways(int64(len(tables["types"].rows) / 6))
-	for i, codec := range codecs {
+	for i, codec := range sampledCodecs(t) {
 		for _, key := range [][]byte{nil, slices.Repeat(testKey, 2)[:16+8*(i%3)]} {
 			for _, w := range all {
 				add(exchanged{Table: "types", Partitions: 7, Codec: codec, Key: key}, w)

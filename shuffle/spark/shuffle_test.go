@@ -22,9 +22,16 @@ import (
 	"github.com/sortshuffle/sortshuffle/shuffle/spark"
 )
 
-// eachCodec runs a test for each codec, with encryption and without.
+// sampledCodecs returns all the codecs, or under -short one, in which tests differ.
+func sampledCodecs(t *testing.T) []spark.Codec {
+	if testing.Short() {
+		return codecs[len(t.Name())%len(codecs):][:1]
+	}
+	return codecs
+}
+
 func eachCodec(t *testing.T, test func(t *testing.T, settings spark.Settings, key []byte)) {
-	for _, codec := range codecs {
+	for _, codec := range sampledCodecs(t) {
 		for _, key := range [][]byte{nil, testKey} {
 			t.Run(fmt.Sprintf("%s-key%d", codec, 8*len(key)), func(t *testing.T) { test(t, spark.Settings{Codec: codec}, key) })
 		}
