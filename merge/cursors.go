@@ -9,38 +9,24 @@ import (
 	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
-// An Order compares keys other than by their bytes. A nil Order is byte order.
-type Order interface {
-	// NewKeys returns room for n keys.
-	NewKeys(n int) Keys
-	// Weight returns about how much memory Keys take for a key.
-	Weight(key []byte) int64
-}
-
-// Keys hold keys in numbered slots, so that each is decoded once and not at every comparison.
-type Keys interface {
-	// Set may keep encoded, until the slot is set again.
-	Set(slot int, encoded []byte) error
-	Compare(a, b int) int
-}
-
 // Cursors merges cursors whose records are sorted. Equal keys come in the order of their cursors.
 func Cursors(work *memory.Account, order Order, cursors []record.Cursor) record.Cursor {
 	if len(cursors) == 1 {
 		return cursors[0]
 	}
-	m := &merged{heads: make([]head, len(cursors)), out: record.NewBuilder(work)}
+	m := &merged{hashed: order.Hashed, heads: make([]head, len(cursors)), out: record.NewBuilder(work)}
 	m.tree.before = m.before
 	for i, c := range cursors {
 		m.heads[i].Cursor = c
 	}
-	if order != nil {
-		m.keys = order.NewKeys(len(cursors))
+	if order.Comparison != nil {
+		m.keys = order.Comparison.NewKeys(len(cursors))
 	}
 	return m
 }
 
 type merged struct {
+	hashed bool
 	keys   Keys
 	heads  []head
 	tree   loserTree
@@ -112,7 +98,7 @@ func (m *merged) advance(i int) error {
 	if m.keys != nil {
 		return m.keys.Set(i, key)
 	}
-	if m.shared == nil || len(m.shared) > 0 && !bytes.HasPrefix(key, m.shared) {
+	if !m.hashed && (m.shared == nil || len(m.shared) > 0 && !bytes.HasPrefix(key, m.shared)) {
 		m.share(key)
 	}
 	return nil
@@ -125,6 +111,8 @@ func (m *merged) prefixOf(i int) uint64 {
 		return exhausted
 	case m.keys != nil:
 		return 0
+	case m.hashed:
+		return Hash(h.Key(h.span))
 	}
 	return prefix.Of(h.Bytes[h.span.Start+len(m.shared) : h.span.KeyEnd])
 }

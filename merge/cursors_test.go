@@ -67,7 +67,7 @@ func (l byLength) Set(slot int, key []byte) error {
 
 func TestTreeMergesAsAStableSortWould(t *testing.T) {
 	for name, c := range map[string]struct {
-		order   merge.Order
+		order   merge.Comparison
 		compare func(a, b entry) int
 	}{
 		"byte order": {nil, func(a, b entry) int { return strings.Compare(a.key, b.key) }},
@@ -91,7 +91,7 @@ func TestTreeMergesAsAStableSortWould(t *testing.T) {
 				cursors, want = append(cursors, &list{entries: entries, end: io.EOF}), append(want, entries...)
 			}
 			slices.SortStableFunc(want, c.compare)
-			got, err := drain(merge.Cursors(work, c.order, cursors))
+			got, err := drain(merge.Cursors(work, merge.Order{Comparison: c.order}, cursors))
 			require.NoError(t, err)
 			require.Equal(t, want, got, "%s, round %d", name, round)
 		}
@@ -102,7 +102,7 @@ func TestTreeNeverTakesACursorsFailureForItsEnd(t *testing.T) {
 	failure := fmt.Errorf("a spill was cut short: %w", io.EOF)
 	for _, before := range [][]entry{nil, {{key: "b"}}} {
 		sound := &list{entries: []entry{{key: "a"}, {key: "c"}}, end: io.EOF}
-		got, err := drain(merge.Cursors(newWork(), nil, []record.Cursor{sound, &list{entries: before, end: failure}}))
+		got, err := drain(merge.Cursors(newWork(), merge.Order{}, []record.Cursor{sound, &list{entries: before, end: failure}}))
 		assert.Equal(t, failure, err)
 		assert.NotContains(t, got, entry{key: "c"})
 	}

@@ -60,7 +60,9 @@ func TestEachStrategyJoinsRunsByPartitionInTheirOrder(t *testing.T) {
 		options, order := merge.Options{NoKernelCopy: true, NoFastMerge: strategy == merge.Recompress}, byPartition
 		if strategy == merge.ByKey {
 			order = byPartitionAndKey
-			options.ByKey = func(cursors []record.Cursor) record.Cursor { return merge.Cursors(&task.Memory.Work, nil, cursors) }
+			options.ByKey = func(cursors []record.Cursor) record.Cursor {
+				return merge.Cursors(&task.Memory.Work, merge.Order{}, cursors)
+			}
 		}
 		set, rng := spill.NewSet(&task.Task, task.Format), rand.New(rand.NewPCG(1, 2))
 		var want []stored

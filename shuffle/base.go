@@ -34,6 +34,7 @@ func planCombining[K, V, A any](a Aggregator[V, A]) func(*Writer[K, V]) {
 			Value: w.value, Accumulator: c.values.result, Create: a.Create, Add: a.Add, HashFlat: hashFlat,
 			Resolve: w.keys.resolve, Partitions: w.keys.partitions,
 		})
+		c.Partly = w.shuffle.hashOrder
 		if hashFlat != nil {
 			w.flatValues = c.Values
 		}
@@ -64,7 +65,7 @@ func (c *combining[V, A]) mergeSpills(cursors []record.Cursor) record.Cursor {
 	for i := range cursors {
 		cursors[i] = c.values.relocate(work, cursors[i])
 	}
-	return toStored(work, c.values.result, c.values.fold(c.ctx, work, merge.Cursors(work, nil, cursors)))
+	return toStored(work, c.values.result, c.values.fold(c.ctx, work, merge.Cursors(work, merge.Order{}, cursors)))
 }
 
 func (c *combining[V, A]) describe(info *index.Info, output *spill.Run) {

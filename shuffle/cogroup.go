@@ -8,36 +8,39 @@ import (
 
 	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/internal/task"
+	"github.com/sortshuffle/sortshuffle/merge"
 )
 
-// A Side is one shuffle's outputs, for CoGroup.
+// A Side is one shuffle's outputs, for CoGroup and the joins.
 type Side[K, V any] struct {
 	handle   *reduceSide[K, V]
 	statuses []MapStatus
+	// PlanJoin narrows a side to some outputs and some keys.
+	maps mapRange
+	keep func(key []byte) bool
 }
 
 // Side pairs the handle with the statuses of its map outputs.
-func (h *reduceSide[K, V]) Side(statuses []MapStatus) Side[K, V] { return Side[K, V]{h, statuses} }
+func (h *reduceSide[K, V]) Side(statuses []MapStatus) Side[K, V] {
+	return Side[K, V]{handle: h, statuses: statuses}
+}
 
 // CoGroup calls f on each key that either side has in a range of partitions, with its group on each side;
-// one of the two may be empty. Keys come in the left side's order. Both groups stream and take one loop each,
-// so a join collects one of them first, as the example does.
+// one of the two may be empty. Keys come in the left side's order. Both groups stream and take one loop each.
+// To pair their records, use Join.
 //
 // The sides must have the same partitioner, key serializer and GroupFields.
 func CoGroup[K, L, R any](ctx context.Context, left Side[K, L], right Side[K, R], from, to int, f func(key K, left Group[K, L], right Group[K, R]) error) error {
-	if left.handle == nil || right.handle == nil {
-		return task.ErrUnopened
+	if err := checkSides(left, right); err != nil {
+		return err
 	}
-	if a, b := left.handle.s, right.handle.s; a.partitioning() != b.partitioning() {
-		return fmt.Errorf("shuffles %d and %d cannot be co-grouped: one has %s, and the other %s", a.id, b.id, a.partitioning(), b.partitioning())
-	}
-	compare := left.handle.keys.compare
-	l, err := left.handle.openGroups(ctx, left.statuses, from, to, compare)
+	keyOrder := left.handle.keys.order
+	l, err := left.openGroups(ctx, from, to, keyOrder)
 	if err != nil {
 		return err
 	}
 	defer l.close()
-	r, err := right.handle.openGroups(ctx, right.statuses, from, to, compare)
+	r, err := right.openGroups(ctx, from, to, keyOrder)
 	if err != nil {
 		return err
 	}
@@ -54,7 +57,7 @@ func CoGroup[K, L, R any](ctx context.Context, left Side[K, L], right Side[K, R]
 		if err := cmp.Or(record.Ended(l.err), record.Ended(r.err)); err != nil || l.err != nil && r.err != nil {
 			return err
 		}
-		switch order = compareGroups(l, r, compare); {
+		switch order = compareGroups(l, r, keyOrder); {
 		case order < 0 && !agree(l.first, l.group), order > 0 && !agree(r.first, r.group):
 			return fmt.Errorf("shuffles %d and %d cannot be co-grouped: their partitioners are both named %q, and give one key two partitions",
 				left.handle.s.id, right.handle.s.id, left.handle.s.schema.Partitioner)
@@ -71,6 +74,16 @@ func CoGroup[K, L, R any](ctx context.Context, left Side[K, L], right Side[K, R]
 	}
 }
 
+func checkSides[K, L, R any](left Side[K, L], right Side[K, R]) error {
+	if left.handle == nil || right.handle == nil {
+		return task.ErrUnopened
+	}
+	if a, b := left.handle.s, right.handle.s; a.partitioning() != b.partitioning() {
+		return fmt.Errorf("shuffles %d and %d cannot be co-grouped: one has %s, and the other %s", a.id, b.id, a.partitioning(), b.partitioning())
+	}
+	return nil
+}
+
 // agreement returns a test for a key that one side lacks: whether both partitioners would have put it in the same place.
 // A fingerprint knows a user's function only by its name.
 func agreement[K any](left, right *keying[K]) func(key K, encoded []byte) bool {
@@ -79,16 +92,16 @@ func agreement[K any](left, right *keying[K]) func(key K, encoded []byte) bool {
 }
 
 // compareGroups puts a side that has ended last.
-func compareGroups[K, L, R any](l *groups[K, L], r *groups[K, R], compare func(a, b K) int) int {
+func compareGroups[K, L, R any](l *groups[K, L], r *groups[K, R], order keyOrder[K]) int {
 	switch {
 	case l.err != nil:
 		return 1
 	case r.err != nil:
 		return -1
-	case compare != nil:
-		return cmp.Or(compare(l.first, r.first), bytes.Compare(l.group, r.group))
+	case order.compare != nil:
+		return cmp.Or(order.compare(l.first, r.first), bytes.Compare(l.group, r.group))
 	}
-	return bytes.Compare(l.group, r.group)
+	return merge.Order{Hashed: order.hashed}.Compare(l.group, r.group)
 }
 
 func (s *shuffle) partitioning() string {

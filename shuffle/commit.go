@@ -8,6 +8,7 @@ import (
 	"github.com/sortshuffle/sortshuffle/index/commit"
 	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/disk"
+	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/internal/task"
 	"github.com/sortshuffle/sortshuffle/spill"
@@ -24,7 +25,10 @@ func (t *mapTask) commit() (MapStatus, error) {
 	t.task.PrepareMerge()
 	start := time.Now()
 	var output *spill.Run
+	done := func() {}
+	defer func() { done() }()
 	err := t.task.Locked(func() (err error) {
+		done = t.stayInMemory()
 		output, t.event.Merge, err = t.buffer.output(t.task.Buffered() > 0)
 		return err
 	})
@@ -40,6 +44,18 @@ func (t *mapTask) commit() (MapStatus, error) {
 	t.event.WriteTime = time.Since(start)
 	t.task.Finish(errCommitted)
 	return status, nil
+}
+
+// stayInMemory has a temporary output go to memory, if its task has not spilled and it fits. Call done once it is published.
+func (t *mapTask) stayInMemory() (done func()) {
+	if s := t.shuffle; s.temporary && len(t.buffer.runs.Runs) == 0 {
+		offsets := memory.SizeOf[int64](s.schema.Partitions)
+		if done, admitted := s.manager.budget.AdmitFiles(t.task.Memory.Held() + offsets); admitted {
+			t.task.Files.CreateInMemory(s.manager.budget)
+			return done
+		}
+	}
+	return func() {}
 }
 
 func (t *mapTask) publish(run *spill.Run) (MapStatus, error) {

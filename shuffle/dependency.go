@@ -36,9 +36,17 @@ type Dependency[K, V any] struct {
 	// Compare, if set, is the order of keys, and implies Sorted. Keys that it ties are still
 	// combined and grouped apart if their encodings differ. A read fails if Compare finds its own result out of order.
 	Compare func(a, b K) int
+	// HashOrder makes reads that combine, group or join give keys in the order of their hashes, which is faster.
+	// Under partitioner.Hash, the partitions one after another then give the same order whatever their number.
+	HashOrder bool
 	// GroupFields, if set, is how many leading fields of a codec.Struct key are partitioned and grouped by.
 	// The other fields, which must be ordered, order the records of a group, in ReadGroups and CoGroup. The partitioner sees them as zero.
 	GroupFields int
+
+	// Temporary says that this process reads the outputs soon. They then stay in memory, and have no files, while they fit
+	// in a third of the budget. They are compressed only once the manager's files take eight times the budget,
+	// and so may leave the page cache, or if it has a DiskQuota. In a Job, or with a Format, it has no effect.
+	Temporary bool
 
 	// Format, if set, replaces the native files and Compression. Package spark makes one.
 	Format *Format
@@ -96,7 +104,7 @@ func chooseWriter(combines, relocatable bool, partitions, bypassThreshold int) (
 
 // check refuses a dependency that could not give right answers.
 func (d *Dependency[K, V]) check() (k keying[K], err error) {
-	k = keying[K]{partitioner: d.Partitioner, compare: d.Compare, groupFields: d.GroupFields}
+	k = keying[K]{partitioner: d.Partitioner, order: keyOrder[K]{d.HashOrder, d.Compare}, groupFields: d.GroupFields}
 	if k.serializer, err = d.Key.Key(); err != nil {
 		return k, fmt.Errorf("Dependency.Key: %w", err)
 	}
@@ -113,6 +121,8 @@ func (d *Dependency[K, V]) check() (k keying[K], err error) {
 		err = fmt.Errorf("the partitioner has %d partitions, and must have from 1 to %d", d.Partitioner.Partitions(), MaxPartitions)
 	case d.Sorted && d.Compare == nil && !k.serializer.Ordered():
 		err = fmt.Errorf("Dependency.Sorted needs Compare or an ordered key serializer, which %s is not", d.Key.Name())
+	case d.HashOrder && (d.Sorted || d.Compare != nil || d.GroupFields > 0):
+		err = errors.New("Dependency.HashOrder gives up the order of keys that Sorted, Compare and GroupFields need")
 	case d.Format != nil && d.Compression != nil:
 		err = errors.New("Dependency.Format has a compression of its own, so Compression must not be set")
 	case d.Format != nil && d.Format.Codec == "":

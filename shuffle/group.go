@@ -30,7 +30,7 @@ type Group[K, V any] struct {
 var (
 	errGroupClosed = fmt.Errorf("shuffle: group is %w: its callback has returned", ErrClosed)
 	errSecondLoop  = errors.New("a group streams, and a second loop over it would lack the records of the first: " +
-		"to join two groups, collect one in a slice and loop over the other; to go on where a loop stopped, call Next")
+		"to pair the records of two groups, use shuffle.Join or OuterJoin; to go on where a loop stopped, call Next")
 )
 
 // Values yields the values that Next has not taken.
@@ -92,42 +92,44 @@ func (g Group[K, V]) next(withKey bool) (r Record[K, V], err error) {
 			return r, err
 		}
 	}
-	value, err := s.reader.value.decode(&s.reader.reduceTask)
-	if err != nil {
-		s.err = err
-		return r, err
+	if value := s.decodeValue(); value != nil {
+		r.Value = *value
 	}
-	r.Value = *value
-	return r, nil
+	return r, s.err
 }
 
 // groups divides a sorted reader's records into groups.
 type groups[K, V any] struct {
-	reader  *Reader[K, V]
-	keys    *keying[K]
-	decoder slabDecoder[K]
-	key     []byte // of the record at hand, lent
-	taken   bool   // so that the next is wanted
-	err     error
-	group   []byte // what the current group's keys share
-	first   K      // the current group's first key
-	serial  uint64 // of the current group, from 1
-	looped  uint64 // the serial of the last group that a loop began on
+	reader     *Reader[K, V]
+	keys       *keying[K]
+	decoder    slabDecoder[K]
+	key, value []byte // of the record at hand, lent
+	taken      bool   // so that the next is wanted
+	err        error
+	group      []byte // what the current group's keys share
+	first      K      // the current group's first key
+	serial     uint64 // of the current group, from 1
+	looped     uint64 // the serial of the last group that a loop began on
 }
 
-func (h *reduceSide[K, V]) openGroups(ctx context.Context, statuses []MapStatus, from, to int, compare func(a, b K) int) (*groups[K, V], error) {
-	statuses, err := h.s.checkStatuses(statuses)
+func (side Side[K, V]) openGroups(ctx context.Context, from, to int, order keyOrder[K]) (*groups[K, V], error) {
+	h := side.handle
+	statuses, err := h.s.checkStatuses(side.statuses)
 	if err != nil {
 		return nil, annotate(h.s.id, err)
 	}
-	r, err := h.open(ctx, statuses, from, to, true, compare)
-	return &groups[K, V]{reader: r, keys: h.keys, decoder: newSlabDecoder(h.keys.serializer), taken: true}, err
+	r, err := h.open(ctx, side.maps.pick(statuses), from, to, true, order)
+	if err != nil {
+		return nil, err
+	}
+	r.sorting.keep = side.keep
+	return &groups[K, V]{reader: r, keys: h.keys, decoder: newSlabDecoder(h.keys.serializer), taken: true}, nil
 }
 
 // inGroup reports whether there is a record at hand, of the current group.
 func (s *groups[K, V]) inGroup() bool {
 	if s.taken && s.err == nil {
-		s.key, _, s.err = s.reader.task.Next()
+		s.key, s.value, s.err = s.reader.task.Next()
 		s.taken = false
 	}
 	return s.err == nil && s.serial > 0 && bytes.Equal(s.keys.group(s.key), s.group)
@@ -144,6 +146,23 @@ func (s *groups[K, V]) advance() bool {
 		s.first, _ = s.decodeKey()
 	}
 	return s.err == nil
+}
+
+// decodeValue lends the value of the record at hand, or returns nil if the read has failed.
+func (s *groups[K, V]) decodeValue() (value *V) {
+	if value = s.reader.value.decoded(s.reader.task.Records); value == nil {
+		value, s.err = s.reader.value.decode(&s.reader.reduceTask)
+	}
+	return value
+}
+
+// nextValue lends the current group's next value until the next call, or returns nil at its end or after an error.
+func (s *groups[K, V]) nextValue() *V {
+	if s == nil || !s.inGroup() {
+		return nil
+	}
+	s.taken = true
+	return s.decodeValue()
 }
 
 // decodeKey gives each call a key of its own, since the group's first key and its first record may both be kept and changed.
@@ -173,7 +192,7 @@ func (s *groups[K, V]) close() {
 // ReadGroups calls f on each group in a range of partitions, in key order, with the group's first key.
 // The dependency need not be Sorted. A group may be far larger than memory.
 func (h *reduceSide[K, V]) ReadGroups(ctx context.Context, statuses []MapStatus, from, to int, f func(key K, group Group[K, V]) error) error {
-	s, err := h.openGroups(ctx, statuses, from, to, h.keys.compare)
+	s, err := h.Side(statuses).openGroups(ctx, from, to, h.keys.order)
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 type keying[K any] struct {
 	serializer  codec.Serializer[K]
 	partitioner partitioner.Partitioner[K]
-	compare     func(a, b K) int
+	order       keyOrder[K]
 	groupFields int
 	encodedKeying
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/sortshuffle/sortshuffle/index/commit"
 	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/disk"
+	"github.com/sortshuffle/sortshuffle/internal/fault"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 )
 
@@ -81,6 +82,15 @@ func newManager(c Config) (_ *Manager, err error) {
 // Store returns the manager's committed outputs, for serving or copying them. The manager closes it.
 func (m *Manager) Store() *index.Store { return m.store.Store }
 
+// Job returns Config.Job.
+func (m *Manager) Job() string { return m.config.Job }
+
+// fitsPageCache guesses whether the manager's files will be read and removed before they reach a disk.
+func (m *Manager) fitsPageCache() bool {
+	bytes, _ := m.disk.Usage()
+	return bytes/8 < m.config.MemoryLimit
+}
+
 // Close fails all open tasks, and removes all files except a Job's committed output. Closing again does nothing.
 func (m *Manager) Close() error {
 	var err error
@@ -122,7 +132,7 @@ func (m *Manager) add(s *shuffle) error {
 	case m.closed:
 		return errManagerClosed
 	case m.shuffles[s.id] != nil:
-		return errors.New("that ID is in use")
+		return fault.ErrInUse
 	}
 	m.shuffles[s.id] = s
 	s.schema.Use = m.uses.of(s.id)

@@ -13,8 +13,14 @@ import (
 	"github.com/sortshuffle/sortshuffle/merge"
 )
 
-// An order is a user's comparison, for the sorter and the merger.
-type order[K any] struct {
+// A keyOrder is the order in which a read gives keys. The zero keyOrder is that of their encodings.
+type keyOrder[K any] struct {
+	hashed  bool
+	compare func(a, b K) int
+}
+
+// A comparison is a user's, as a merge.Comparison.
+type comparison[K any] struct {
 	serializer codec.Serializer[K]
 	compare    func(a, b K) int
 	// strict tells apart, by their bytes, keys that the comparison does not, so that equal keys are neighbours.
@@ -22,20 +28,20 @@ type order[K any] struct {
 	estimator deep.Estimator[K]
 }
 
-// newOrder returns nil, which is byte order, if there is no comparison.
-func newOrder[K any](serializer codec.Serializer[K], compare func(a, b K) int, strict bool) merge.Order {
-	if compare == nil {
-		return nil
+// merging returns the order for the sorter and the merger.
+func (o keyOrder[K]) merging(serializer codec.Serializer[K], strict bool) merge.Order {
+	if o.compare == nil {
+		return merge.Order{Hashed: o.hashed}
 	}
-	return &order[K]{serializer, compare, strict, deep.Estimator[K]{Decode: serializer.Decode}}
+	return merge.Order{Comparison: &comparison[K]{serializer, o.compare, strict, deep.Estimator[K]{Decode: serializer.Decode}}}
 }
 
-func (o *order[K]) Weight(key []byte) int64 {
+func (o *comparison[K]) Weight(key []byte) int64 {
 	return memory.SizeOf[K](1) + memory.SizeOf[[]byte](1) + int64(o.estimator.Estimate(nil, key).Bytes)
 }
 
-func (o *order[K]) NewKeys(n int) merge.Keys {
-	keys := &orderedKeys[K]{order: o, decoder: newSlabDecoder(o.serializer), decoded: make([]K, n)}
+func (o *comparison[K]) NewKeys(n int) merge.Keys {
+	keys := &orderedKeys[K]{comparison: o, decoder: newSlabDecoder(o.serializer), decoded: make([]K, n)}
 	if o.strict {
 		keys.encoded = make([][]byte, n)
 	}
@@ -43,7 +49,7 @@ func (o *order[K]) NewKeys(n int) merge.Keys {
 }
 
 type orderedKeys[K any] struct {
-	*order[K]
+	*comparison[K]
 	decoder slabDecoder[K]
 	decoded []K
 	encoded [][]byte

@@ -16,6 +16,14 @@ type Part struct {
 	Bytes int64
 }
 
+// A mapRange is the map IDs from one up to another. An end of zero sets none.
+type mapRange struct{ from, to int }
+
+// pick drops the other statuses, in place.
+func (r mapRange) pick(statuses []MapStatus) []MapStatus {
+	return slices.DeleteFunc(statuses, func(s MapStatus) bool { return s.Map < r.from || r.to != 0 && s.Map >= r.to })
+}
+
 // Plan joins neighbouring partitions into parts of up to about target stored bytes. Each part has
 // its partitions whole, so any read can take its From and To.
 func (h *reduceSide[K, V]) Plan(statuses []MapStatus, target int64) ([]Part, error) {
@@ -48,12 +56,12 @@ func (h *reduceSide[K, V]) ReadPart(ctx context.Context, statuses []MapStatus, p
 	}
 	if err == nil && (part.FromMap != 0 || part.ToMap != 0) {
 		err = h.splittable()
-		statuses = slices.DeleteFunc(statuses, func(s MapStatus) bool { return s.Map < part.FromMap || part.ToMap != 0 && s.Map >= part.ToMap })
+		statuses = mapRange{part.FromMap, part.ToMap}.pick(statuses)
 	}
 	if err != nil {
 		return annotate(h.s.id, err)
 	}
-	r, err := h.open(ctx, statuses, part.From, part.To, false, h.keys.compare)
+	r, err := h.open(ctx, statuses, part.From, part.To, false, h.keys.order)
 	if err != nil {
 		return err
 	}
@@ -61,39 +69,58 @@ func (h *reduceSide[K, V]) ReadPart(ctx context.Context, statuses []MapStatus, p
 }
 
 func (s *shuffle) plan(statuses []MapStatus, target int64, split bool) ([]Part, error) {
+	statuses, sizes, err := s.sizes(statuses, target)
+	if err != nil {
+		return nil, err
+	}
+	var parts []Part
+	for _, part := range coalesce(sizes, target, split) {
+		if split && part.Bytes > target {
+			parts = appendSplit(parts, statuses, part.From, target)
+		} else {
+			parts = append(parts, part)
+		}
+	}
+	return parts, nil
+}
+
+// sizes checks what a plan is asked for. It returns the statuses in order, and the stored bytes of each partition.
+func (s *shuffle) sizes(statuses []MapStatus, target int64) ([]MapStatus, []int64, error) {
 	if target < 1 {
-		return nil, fmt.Errorf("the target size is %d, and must be positive", target)
+		return nil, nil, fmt.Errorf("the target size is %d, and must be positive", target)
 	}
 	statuses, err := s.checkStatuses(statuses)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	sizes := make([]int64, s.schema.Partitions)
 	for _, status := range statuses {
 		if status.Bytes > 0 && status.Sizes.entries() == 0 {
-			return nil, fmt.Errorf("the status of map %d has no Sizes to plan by", status.Map)
+			return nil, nil, fmt.Errorf("the status of map %d has no Sizes to plan by", status.Map)
 		}
 		for partition, size := range status.Sizes.All() {
 			if partition >= len(sizes) {
-				return nil, fmt.Errorf("the status of map %d has a size for partition %d, of %d", status.Map, partition, len(sizes))
+				return nil, nil, fmt.Errorf("the status of map %d has a size for partition %d, of %d", status.Map, partition, len(sizes))
 			}
 			sizes[partition] += size
 		}
 	}
-	var parts []Part
+	return statuses, sizes, nil
+}
+
+// coalesce joins neighbouring partitions up to a target. With isolate, one that is above it is joined not even by empty ones.
+func coalesce(sizes []int64, target int64, isolate bool) (parts []Part) {
 	joinable := false
 	for partition, size := range sizes {
-		switch last := len(parts) - 1; {
-		case split && size > target:
-			parts, joinable = appendSplit(parts, statuses, partition, target), false
-		case joinable && (size == 0 || parts[last].Bytes == 0 || parts[last].Bytes+size <= target):
+		alone, last := isolate && size > target, len(parts)-1
+		if joinable && !alone && (size == 0 || parts[last].Bytes == 0 || parts[last].Bytes+size <= target) {
 			parts[last].To++
 			parts[last].Bytes += size
-		default:
-			parts, joinable = append(parts, Part{partition, partition + 1, 0, 0, size}), true
+		} else {
+			parts, joinable = append(parts, Part{From: partition, To: partition + 1, Bytes: size}), !alone
 		}
 	}
-	return parts, nil
+	return parts
 }
 
 // appendSplit divides one partition among runs of map IDs.

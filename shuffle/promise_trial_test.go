@@ -169,14 +169,21 @@ func (c probedCompressor) Decompress(dst, src []byte) error {
 // run runs a task under the fault, and returns its error or what it panicked with.
 func (x *trial) run(disk *faultfs.FS, task func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(context.Background())
-	x.cancel, x.armed = cancel, true
+	x.arm(cancel)
 	disk.Intercept(x.operation)
 	defer func() {
 		cancel()
 		disk.Intercept(nil)
-		x.armed = false
+		x.arm(nil)
 	}()
 	return caught(func() error { return task(ctx) })
+}
+
+// arm lets the fault strike, and cancel with that function. Nil disarms it.
+func (x *trial) arm(cancel func()) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.cancel, x.armed = cancel, cancel != nil
 }
 
 // caught returns an injected panic as an error.

@@ -60,15 +60,15 @@ func (h *reduceSide[K, V]) Open(ctx context.Context, statuses []MapStatus, from,
 	if err != nil {
 		return nil, annotate(h.s.id, err)
 	}
-	return h.open(ctx, statuses, from, to, false, h.keys.compare)
+	return h.open(ctx, statuses, from, to, false, h.keys.order)
 }
 
 // open takes checked statuses. A read that is grouped or folded needs equal keys side by side.
-func (h *reduceSide[K, V]) open(ctx context.Context, statuses []MapStatus, from, to int, grouped bool, compare func(a, b K) int) (*Reader[K, V], error) {
+func (h *reduceSide[K, V]) open(ctx context.Context, statuses []MapStatus, from, to int, grouped bool, order keyOrder[K]) (*Reader[K, V], error) {
 	r, value := new(Reader[K, V]), h.value.Stream()
 	if grouped || h.folds || h.s.sorted {
 		steps := h.steps()
-		value, r.sorting = steps.result, h.sorting(steps, grouped || h.folds, compare)
+		value, r.sorting = steps.result, h.sorting(steps, grouped || h.folds, order)
 	}
 	r.key, r.value = newDecoder(h.keys.serializer, h.columns, false), newDecoder(value, h.columns, true)
 	r.batchSize = h.columns.BatchSize()
@@ -78,17 +78,17 @@ func (h *reduceSide[K, V]) open(ctx context.Context, statuses []MapStatus, from,
 	return r, nil
 }
 
-func (h *reduceSide[K, V]) sorting(steps valueSteps[V], grouped bool, compare func(a, b K) int) *sorting {
+func (h *reduceSide[K, V]) sorting(steps valueSteps[V], grouped bool, order keyOrder[K]) *sorting {
 	after := func(ctx context.Context, work *memory.Account, sorted record.Cursor) record.Cursor {
-		if compare != nil {
-			sorted = &orderCheck[K]{in: sorted, decoder: newSlabDecoder(h.keys.serializer), compare: compare}
+		if order.compare != nil {
+			sorted = &orderCheck[K]{in: sorted, decoder: newSlabDecoder(h.keys.serializer), compare: order.compare}
 		}
 		if h.folds {
 			return steps.fold(ctx, work, sorted)
 		}
 		return sorted
 	}
-	return &sorting{newOrder(h.keys.serializer, compare, grouped), h.folds && !deep.Flat[V](), steps.relocate, after}
+	return &sorting{order: order.merging(h.keys.serializer, grouped), grows: h.folds && !deep.Flat[V](), before: steps.relocate, after: after}
 }
 
 // Next returns the next record, which is the caller's to keep, and io.EOF after the last.

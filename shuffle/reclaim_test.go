@@ -139,8 +139,8 @@ func TestFaultAtEveryStepOfASpillForAnotherTaskReachesOnlyTheOwner(t *testing.T)
 		if testing.Short() {
 			tried = tried[:1]
 		}
-		for _, f := range tried {
-			f.sampled = f.inCallback
+		for i, f := range tried {
+			f.sampled = i > 0
 			t.Run(f.name, func(t *testing.T) {
 				t.Parallel()
 				everyStep(t, f, func(t *testing.T, x *trial) { trySpillForOther(t, x, recipe) })
@@ -158,7 +158,7 @@ func trySpillForOther(t *testing.T, x *trial, recipe writerRecipe) {
 	require.NoError(t, err)
 	records, other := fill(t, r.manager, owner), newRival(t, r.manager)
 	require.NoError(t, x.run(r.disk, func(context.Context) error {
-		x.cancel = cancel
+		x.arm(cancel)
 		_, err := other.claim(t.Context(), reclaimLimit/5)
 		return err
 	}))

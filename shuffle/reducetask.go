@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/column"
@@ -26,7 +27,8 @@ type reduceTask struct {
 // sorting is how a read sorts, and what it does to the records before and after.
 type sorting struct {
 	order  merge.Order
-	grows  bool // it folds accumulators that hold pointers
+	keep   func(key []byte) bool // if set, picks the records
+	grows  bool                  // it folds accumulators that hold pointers
 	before func(*memory.Account, record.Cursor) record.Cursor
 	after  func(context.Context, *memory.Account, record.Cursor) record.Cursor
 }
@@ -39,7 +41,7 @@ func (t *reduceTask) open(ctx context.Context, s *shuffle, statuses []MapStatus,
 	}
 	t.statuses, t.event = statuses, Event{Reduce: true, Map: -1, From: from, To: to}
 	t.task.Output.Cursor = record.Lazy(t.records)
-	return t.shuffleTask.open(ctx, s, t.sorting != nil && t.sorting.order != nil)
+	return t.shuffleTask.open(ctx, s, t.sorting != nil && t.sorting.order.Comparison != nil)
 }
 
 // records does the work that comes before the first record.
@@ -58,7 +60,7 @@ func (t *reduceTask) records() (record.Cursor, error) {
 	mem.SetFolding(t.sorting.grows)
 	sort := external.New(&t.task, t.shuffle.format, t.sorting.order)
 	t.task.Use(sort)
-	if err := record.EachBatch(t.sorting.before(&mem.Work, fetched), t.task.Put); err != nil {
+	if err := record.EachBatch(t.sorting.before(&mem.Work, fetched), t.put); err != nil {
 		return nil, err
 	}
 	fetched.Close()
@@ -68,6 +70,15 @@ func (t *reduceTask) records() (record.Cursor, error) {
 		return nil, err
 	}
 	return t.sorting.after(t.task.Ctx, &mem.Work, sorted), nil
+}
+
+// put gives the sort the records of a batch that it is to keep.
+func (t *reduceTask) put(batch *record.Batch) error {
+	if keep := t.sorting.keep; keep != nil {
+		kept := slices.DeleteFunc(batch.Spans, func(s record.Span) bool { return !keep(batch.Key(&s)) })
+		batch = &record.Batch{Bytes: batch.Bytes, Spans: kept}
+	}
+	return t.task.Put(batch)
 }
 
 // vectors returns the columns of the current batch's keys or values, or nil if it comes as rows.

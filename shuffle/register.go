@@ -58,7 +58,8 @@ func register[K, V, S any](m *Manager, d *Dependency[K, V], stored codec.Seriali
 	}
 	s := &shuffle{
 		manager: m, store: m.store, id: d.ID, maps: d.Maps, foreign: d.Format,
-		sorted: d.Sorted || d.Compare != nil, tasks: map[*task.Task]struct{}{},
+		sorted: d.Sorted || d.Compare != nil, hashOrder: d.HashOrder,
+		temporary: d.Temporary && d.Format == nil && m.config.Job == "", tasks: map[*task.Task]struct{}{},
 		usersCompression: d.Compression != nil && !block.Builtin(d.Compression), digestsStored: !combined && stored.Relocatable(),
 		schema: index.Schema{
 			Maps: d.Maps, Partitions: d.Partitioner.Partitions(), Partitioner: d.Partitioner.Fingerprint(),
@@ -73,6 +74,9 @@ func register[K, V, S any](m *Manager, d *Dependency[K, V], stored codec.Seriali
 	}
 	s.columns = &column.Schema{Key: column.TypeOf[K](d.Key.Name()), Value: column.TypeOf[S](stored.Name())}
 	s.format = s.format.WithColumns(s.columns)
+	if s.temporary && m.config.DiskQuota == 0 {
+		s.format = s.format.PlainWhile(m.fitsPageCache)
+	}
 	if combined && d.Format != nil {
 		return nil, nil, fmt.Errorf("format %s has no values to combine", d.Format.Name)
 	}

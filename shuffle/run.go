@@ -5,11 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
-	"sync/atomic"
 
 	"github.com/sortshuffle/sortshuffle/index"
 	"github.com/sortshuffle/sortshuffle/internal/fork"
+	"github.com/sortshuffle/sortshuffle/internal/memory"
 )
 
 // Tasks are the two stages of a shuffle, for Run. Dependency.Maps says how many map tasks there are.
@@ -24,9 +23,7 @@ type Tasks[K, V any] struct {
 }
 
 func (t *Tasks[K, V]) parallelism(m *Manager) int {
-	const leastShare = 4 << 20 // with less, more tasks only make more spills
-	suited := int(max(m.config.MemoryLimit/leastShare, 1))
-	return cmp.Or(t.Parallelism, min(runtime.GOMAXPROCS(0), suited))
+	return cmp.Or(t.Parallelism, memory.Parallelism(m.config.MemoryLimit))
 }
 
 // start checks the tasks, and claims the shuffle's map stage for them.
@@ -72,7 +69,7 @@ func (h *mapSide[K, V]) Run(ctx context.Context, tasks Tasks[K, V]) (err error) 
 	if err != nil {
 		return err
 	}
-	err = runStage(ctx, s.schema.Partitions, tasks.parallelism(s.manager), func(ctx context.Context, partition int) error {
+	err = fork.Each(ctx, s.schema.Partitions, tasks.parallelism(s.manager), func(ctx context.Context, partition int) error {
 		return tasks.Reduce(ctx, statuses, partition)
 	})
 	done = err == nil
@@ -106,7 +103,7 @@ func (h *mapSide[K, V]) RunMaps(ctx context.Context, tasks Tasks[K, V]) (statuse
 func (h *mapSide[K, V]) runMaps(ctx context.Context, tasks Tasks[K, V]) ([]MapStatus, error) {
 	s := h.s
 	statuses := make([]MapStatus, s.maps)
-	err := runStage(ctx, len(statuses), tasks.parallelism(s.manager), func(ctx context.Context, id int) (err error) {
+	err := fork.Each(ctx, len(statuses), tasks.parallelism(s.manager), func(ctx context.Context, id int) (err error) {
 		if statuses[id], err = s.Find(id); !index.Unsound(err) {
 			return err
 		}
@@ -125,37 +122,4 @@ func (h *mapSide[K, V]) runMaps(ctx context.Context, tasks Tasks[K, V]) ([]MapSt
 		return nil, err
 	}
 	return statuses, nil
-}
-
-// runStage runs tasks 0 to n-1, and returns the error that came first.
-func runStage(parent context.Context, n, parallelism int, task func(ctx context.Context, i int) error) error {
-	ctx, cancel := context.WithCancel(parent)
-	defer cancel()
-	var next atomic.Int64
-	var first atomic.Pointer[error]
-	workers := max(min(parallelism, n), 1)
-	_ = fork.Join(workers, func(int) error {
-		finished := false
-		defer func() {
-			if !finished { // by an error or a panic
-				cancel()
-			}
-		}()
-		for i := int(next.Add(1) - 1); i < n; i = int(next.Add(1) - 1) {
-			err := ctx.Err()
-			if err == nil {
-				err = task(ctx, i)
-			}
-			if err != nil {
-				first.CompareAndSwap(nil, &err)
-				return nil
-			}
-		}
-		finished = true
-		return nil
-	})
-	if err := first.Load(); err != nil {
-		return *err
-	}
-	return nil
 }

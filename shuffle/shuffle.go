@@ -17,19 +17,20 @@ import (
 
 // A shuffle is the part of a handle that does not depend on its types.
 type shuffle struct {
-	manager          *Manager
-	store            *commit.Store
-	id, maps         int
-	schema           index.Schema
-	fingerprints     [2]string // in format version 1, and since
-	format           block.Format
-	columns          *column.Schema // of the stored records
-	foreign          *Format
-	usersCompression bool
-	digestsStored    bool // the digest is of the records as they are stored
-	sorted           bool
-	kind             WriterKind
-	reason           string
+	manager           *Manager
+	store             *commit.Store
+	id, maps          int
+	schema            index.Schema
+	fingerprints      [2]string // in format version 1, and since
+	format            block.Format
+	columns           *column.Schema // of the stored records
+	foreign           *Format
+	usersCompression  bool
+	digestsStored     bool // the digest is of the records as they are stored
+	sorted, hashOrder bool
+	temporary         bool
+	kind              WriterKind
+	reason            string
 
 	mu    sync.Mutex
 	err   error // once stopped

@@ -29,7 +29,7 @@ type MapStatus struct {
 
 	// Totals are exact. Records are counted after any map-side combining, and digested before it.
 	index.Totals
-	// PartlyCombined says that the task stopped combining for a while, since its keys rarely repeated.
+	// PartlyCombined says that the task may have left a key's values to the reducers: its keys rarely repeated, or are in HashOrder.
 	// Its Records then depend on its memory.
 	PartlyCombined bool `json:"partlyCombined,omitempty"`
 	// Sizes are for planning. Reads do not need them.

@@ -11,6 +11,7 @@ import (
 	"github.com/sortshuffle/sortshuffle/codec"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/internal/vfs"
+	"github.com/sortshuffle/sortshuffle/merge"
 	"github.com/sortshuffle/sortshuffle/sorter/external"
 	"github.com/sortshuffle/sortshuffle/spill"
 )
@@ -44,7 +45,7 @@ func New(ctx context.Context, c Config) (*Sorter, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Sorter{task: t, sort: external.New(&t.Task, t.Format, nil)}
+	s := &Sorter{task: t, sort: external.New(&t.Task, t.Format, merge.Order{})}
 	t.StartInput(s.sort, record.BatchSize)
 	t.Output.Cursor = record.Lazy(s.sort.Sorted)
 	return s, nil

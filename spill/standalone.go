@@ -3,7 +3,6 @@ package spill
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/sortshuffle/sortshuffle/codec"
 	"github.com/sortshuffle/sortshuffle/internal/block"
@@ -20,7 +19,7 @@ type Standalone struct {
 	// Format is how it stores its spills.
 	Format block.Format
 
-	name   named
+	name   task.Named
 	budget *memory.Budget
 	area   *disk.Area
 }
@@ -32,9 +31,9 @@ func OpenStandalone(ctx context.Context, name string, c Config, fileSystem vfs.F
 	budget := memory.NewBudget(limit)
 	format, formatErr := block.Native(budget, cmp.Or(c.Compression, codec.None), nil)
 	if err := cmp.Or(limitErr, dirsErr, formatErr); err != nil {
-		return nil, named(name).Describe(err)
+		return nil, task.Named(name).Describe(err)
 	}
-	s := &Standalone{Format: format, name: named(name), budget: budget, area: disk.New(cmp.Or(fileSystem, vfs.OS()), 0).NewArea(dirs)}
+	s := &Standalone{Format: format, name: task.Named(name), budget: budget, area: disk.New(cmp.Or(fileSystem, vfs.OS()), 0).NewArea(dirs)}
 	s.Open(ctx, task.Config{Budget: budget, Area: s.area, Observer: s.name})
 	return s, nil
 }
@@ -46,9 +45,3 @@ func (s *Standalone) Close() error {
 	s.budget.Drain()
 	return s.area.Close()
 }
-
-// named is an observer that only describes errors.
-type named string
-
-func (n named) Describe(err error) error { return fmt.Errorf("%s: %w", n, err) }
-func (named) Observe(task.Event, error)  {}

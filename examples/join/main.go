@@ -1,6 +1,6 @@
 // Command join joins two CSV files of any size by a column, in a fixed amount of memory.
 //
-// Each file goes into a shuffle, keyed by that column, and CoGroup brings the rows of each key together.
+// It is one pipeline, which joins the two streams of rows and sorts the result by key.
 package main
 
 import (
@@ -10,22 +10,26 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
-	"github.com/sortshuffle/sortshuffle/codec"
 	"github.com/sortshuffle/sortshuffle/internal/cli"
-	"github.com/sortshuffle/sortshuffle/partitioner"
 	"github.com/sortshuffle/sortshuffle/shuffle"
+	"github.com/sortshuffle/sortshuffle/shuffle/pipeline"
 )
 
 const usage = `join -on COLUMN [flags] LEFT.csv RIGHT.csv
 
 Prints, as CSV, each pair of rows that agree in the column: the key, then the other fields of the left and the right row.
-Each file starts with a header. Keys are text, less the spaces around it, and come in byte order. An empty one matches nothing.`
+A file's header is its first row that has the column, between commas, semicolons, tabs, bars or the -delimiter.
+Keys are text, less the spaces around it, and come in byte order. An empty one matches nothing.`
 
-type (
-	row   = []string
-	group = shuffle.Group[string, row]
-)
+// A row is a key and the other fields.
+type row struct {
+	Key    string
+	Fields []string
+}
+
+func keyOf(r row) string { return r.Key }
 
 func main() { cli.Main("join", run) }
 
@@ -34,7 +38,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err erro
 	on := flags.String("on", "", "the `column` to join by")
 	rightOn := flags.String("right-on", "", "that `column` in the right file, if its name differs")
 	comma := delimiter(',')
-	flags.Var(&comma, "delimiter", "the `character` between fields, or \"tab\"")
+	flags.Var(&comma, "delimiter", "the `character` between the fields that it prints, or \"tab\"")
 	memory := flags.Size("memory", 64*cli.MiB, "the memory budget, a `size`")
 	paths, err := flags.Parse(args)
 	if err != nil {
@@ -59,22 +63,25 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err erro
 	}
 	defer func() { err = cmp.Or(err, m.Close()) }()
 
+	pairs := pipeline.Join(pipeline.FromSeq(left.all).Named("left"), pipeline.FromSeq(right.all).Named("right"), keyOf, keyOf,
+		func(l, r row) row { return row{l.Key, slices.Concat(l.Fields, r.Fields)} })
+
 	out, escape := csv.NewWriter(stdout), cli.EscapeFor(stdout)
 	out.Comma = rune(comma)
-	var line row
+	var line []string
 	joined := int64(-1) // the header is no row
-	emit := func(key string, left, right row) error {
+	write := func(r row) error {
 		joined++
-		line = append(append(append(line[:0], key), left...), right...)
+		line = append(append(line[:0], r.Key), r.Fields...)
 		for i, field := range line {
 			line[i] = escape(field)
 		}
 		return out.Write(line)
 	}
-	if err := emit(*on, left.otherColumns, right.otherColumns); err != nil {
+	if err := write(header(*on, slices.Concat(left.otherColumns, right.otherColumns))); err != nil {
 		return err
 	}
-	if err := join(ctx, m, left, right, emit); err != nil {
+	if err := pipeline.Each(ctx, m, pipeline.SortBy(pairs, keyOf), write); err != nil {
 		return err
 	}
 	if out.Flush(); out.Error() != nil {
@@ -85,59 +92,13 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err erro
 	return nil
 }
 
-// join calls f on each pair of rows that have the same key.
-func join(ctx context.Context, m *shuffle.Manager, left, right *table, f func(key string, left, right row) error) error {
-	d := shuffle.Dependency[string, row]{
-		Maps:        1, // a quoted field may hold line ends, so a CSV file cannot be split
-		Key:         codec.String,
-		Value:       codec.Struct[row](),
-		Partitioner: partitioner.Hash[string](1), // for one output, in key order
-	}
-	lefts, err := shuffle.Register(m, d)
-	if err != nil {
-		return err
-	}
-	d.ID++
-	rights, err := shuffle.Register(m, d)
-	if err != nil {
-		return err
-	}
-	rightStatuses, err := rights.RunMaps(ctx, shuffle.Tasks[string, row]{Map: right.write})
-	if err != nil {
-		return err
-	}
-	return lefts.Run(ctx, shuffle.Tasks[string, row]{
-		Map: left.write,
-		Reduce: func(ctx context.Context, statuses []shuffle.MapStatus, p int) error {
-			return shuffle.CoGroup(ctx, lefts.Side(statuses), rights.Side(rightStatuses), p, p+1, func(key string, l, r group) error {
-				return pairs(ctx, l, r, func(l, r row) error { return f(key, l, r) })
-			})
-		},
-	})
-}
-
-// pairs calls f on each left row with each right row. It takes from the groups by turns, pairing each new row
-// with those that it holds of the other. Once a group has ended, the other streams, however large it is.
-func pairs(ctx context.Context, left, right group, f func(left, right row) error) error {
-	groups, held, ended := [2]group{left, right}, [2][]row{}, [2]bool{}
-	for side, other := 0, 1; !ended[0] || !ended[1]; side, other = other, side {
-		_, taken, err := groups[side].Next()
-		if ended[side] = errors.Is(err, io.EOF); ended[side] {
-			continue
-		}
-		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return err
-		}
-		var pair [2]row
-		pair[side] = taken
-		for _, pair[other] = range held[other] {
-			if err := f(pair[0], pair[1]); err != nil {
-				return err
-			}
-		}
-		if !ended[other] {
-			held[side] = append(held[side], taken)
+// header numbers each name that has come before, as in name, name_2.
+func header(key string, names []string) row {
+	all := append([]string{key}, names...)
+	for i, name := range all {
+		for n := 2; slices.Contains(all[:i], all[i]) || all[i] != name && slices.Contains(names, all[i]); n++ {
+			all[i] = fmt.Sprint(name, "_", n)
 		}
 	}
-	return nil
+	return row{key, all[1:]}
 }

@@ -44,7 +44,7 @@ func TestAgreesWithAJoinInMemoryWhileSpilling(t *testing.T) {
 			fmt.Fprintf(&texts[side], "%d,%s\n", key, value)
 		}
 	}
-	want := []string{"id,value,value\n"}
+	want := []string{"id,value,value_2\n"}
 	for key, lefts := range rows[0] {
 		for _, left := range lefts {
 			for _, right := range rows[1][key] {
@@ -60,17 +60,26 @@ func TestAgreesWithAJoinInMemoryWhileSpilling(t *testing.T) {
 }
 
 func TestReadsFilesAsSpreadsheetsSaveThem(t *testing.T) {
-	for _, left := range []string{"id,a\n1,x", "ID, a\n1,x", "\ufeffid,a\r\n1,x\r\n", " \na, id\n,\nx, 1 \n \n", "id,a\n,y\n1,x\n"} {
+	for _, left := range []string{"id,a\n1,x", "ID, a\n1,x", "\ufeffid,a\r\n1,x\r\n", " \na, id\n,\nx, 1 \n \n", "id,a\n,y\n1,x\n",
+		"id;a\n1;x", "id\ta\n1\tx", "a|id\nx|1", "Sales, by \"id\"\n\n\"id\";a\n1;x\n",
+	} {
 		assert.Equal(t, "id,a,b\n1,x,\"y\nz\"\n", joinTexts(t, left, "id,b\n1,\"y\nz\"\n,w\n").Stdout, left)
 	}
 	assert.Equal(t, "id;a\n1;x,y\n", joinTexts(t, "id\n1", "a;key\nx,y;1", "-delimiter", ";", "-right-on", "key").Stdout)
+}
+
+func TestQuoteInsideAFieldIsText(t *testing.T) {
+	assert.Equal(t, "id,a,c,b\n1,\"27\"\" screen\",\"x,y\",z\n2,v,w,z\n", joinTexts(t, "id,a,c\n1,27\" screen,\"x,y\"\n2,v,w", "id,b\n1,z\n2,z").Stdout)
+}
+
+func TestColumnsOfOneNameGetNamesThatDiffer(t *testing.T) {
+	assert.Equal(t, "id,name,name_3,name_2\n1,a,b,c\n", joinTexts(t, "id,name\n1,a", "id,name,name_2\n1,b,c").Stdout)
 }
 
 func TestErrorsNameTheFileAndLine(t *testing.T) {
 	for right, want := range map[string]string{
 		"":                      "right.csv:1: the file is empty",
 		"\nkey,b\n":             `right.csv:2: no column "id" among ["key" "b"]`,
-		"id;b\n":                `right.csv:1: no column "id" in the header "id;b"; it must be the first line, and -delimiter is ','`,
 		"id,id\n":               `right.csv:1: more than one column is named "id"`,
 		"id,b\r1,x\r":           "right.csv:1: lines end in a bare carriage return",
 		"id,b\n1,\"x\ny\"\n2\n": "right.csv:4: the row has 1 field, and the header 2",

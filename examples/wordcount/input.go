@@ -2,118 +2,110 @@ package main
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
+	"unicode"
 
 	"github.com/sortshuffle/sortshuffle/internal/cli"
+	"github.com/sortshuffle/sortshuffle/internal/textfile"
+	"github.com/sortshuffle/sortshuffle/shuffle/pipeline"
 )
 
 const (
 	splitSize = 4 << 20
-	toTheEnd  = math.MaxInt64
+	maxWord   = 200 << 20 // the sort stores it as a key and in an item, which together must stay below shuffle.MaxRecordSize
 )
 
 //go:embed sample.txt
 var sample string
 
-// A split is a part of a file that cuts no word. The one with no path is the sample.
-type split struct {
-	path       string
-	start, end int64
-}
-
+// An input is pieces of files that cut no word. One with no path is the sample.
 type input struct {
-	splits []split
+	splits []textfile.Piece
 	files  int
-	bytes  int64
+	bytes  atomic.Int64 // read so far
 }
 
 // findInput splits the named files, and the regular files under the named folders.
-func findInput(ctx context.Context, paths []string) (in input, err error) {
+func findInput(ctx context.Context, paths []string) (*input, error) {
 	if len(paths) == 0 {
-		return input{splits: []split{{}}, files: 1}, nil
+		return &input{splits: []textfile.Piece{{}}, files: 1}, nil
 	}
-	for _, path := range paths {
-		info, err := os.Stat(path)
-		if err != nil {
-			return in, err
+	in := new(input)
+	for _, root := range paths {
+		if info, err := os.Stat(root); err == nil && info.IsDir() {
+			root += string(filepath.Separator) // which has the walk enter it even if it is a link
 		}
-		if info.IsDir() {
-			err = in.addFolder(ctx, path)
-		} else {
-			err = in.addFile(ctx, path, info.Size())
-		}
+		err := filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
+			if err != nil || info.IsDir() || path != root && !info.Mode().IsRegular() {
+				return cmp.Or(err, ctx.Err())
+			}
+			pieces, err := textfile.Cut(ctx, path, info.Size(), splitSize, " \t\n\v\f\r")
+			in.splits = append(in.splits, pieces...)
+			in.files++
+			return err
+		})
 		if err != nil {
-			return in, err
+			return nil, err
 		}
 	}
 	return in, nil
 }
 
-func (in *input) addFolder(ctx context.Context, folder string) error {
-	folder += string(filepath.Separator) // which has the walk enter it even if it is a link
-	return filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() {
-			return errors.Join(err, ctx.Err())
+// words deals the splits to so many partitions, by turns.
+func (in *input) words(partitions int) pipeline.Dataset[string] {
+	partitions = min(partitions, len(in.splits))
+	return pipeline.FromSplits(partitions, func(ctx context.Context, partition int, emit func(string) error) (err error) {
+		for i := partition; i < len(in.splits) && err == nil; i += partitions {
+			err = in.eachWord(ctx, in.splits[i], emit)
 		}
-		info, err := entry.Info()
-		if err != nil {
-			return err
-		}
-		return in.addFile(ctx, path, info.Size())
+		return err
 	})
 }
 
-func (in *input) addFile(ctx context.Context, path string, size int64) (err error) {
-	in.files++
-	in.bytes += size
-	for s := (split{path: path}); s.end != toTheEnd; s.start = s.end {
-		if s.end = toTheEnd; size-s.start > splitSize {
-			if s.end, err = nextCut(ctx, path, s.start+splitSize); err != nil {
+// eachWord calls f on every word of a split, as strings.Fields would find them. A line may be too long for memory.
+func (in *input) eachWord(ctx context.Context, split textfile.Piece, f func(word string) error) (err error) {
+	text, done := io.Reader(strings.NewReader(sample)), func() {}
+	if split.Path != "" {
+		if text, done, err = split.Open(ctx); err != nil {
+			return err
+		}
+	}
+	defer done()
+	chunks := bufio.NewScanner(text)
+	chunks.Buffer(make([]byte, 32<<10), maxWord+1)
+	chunks.Split(wholeWords)
+	for chunks.Scan() {
+		in.bytes.Add(int64(len(chunks.Bytes())))
+		for word := range strings.FieldsSeq(chunks.Text()) {
+			if err := f(word); err != nil {
 				return err
 			}
 		}
-		in.splits = append(in.splits, s)
 	}
-	return nil
+	if errors.Is(chunks.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("%s has a word of over %v", split.Path, cli.Size(maxWord))
+	}
+	return chunks.Err()
 }
 
-// nextCut returns where a file's first ASCII space at or after an offset is. It never cuts UTF-16.
-func nextCut(ctx context.Context, path string, offset int64) (int64, error) {
-	file, done, err := cli.Open(ctx, path)
-	if err != nil {
-		return 0, err
+// wholeWords is a bufio.SplitFunc that leaves the last word, which may go on.
+func wholeWords(data []byte, atEOF bool) (n int, chunk []byte, _ error) {
+	if n = len(data); !atEOF {
+		n = bytes.LastIndexFunc(data, unicode.IsSpace)
 	}
-	defer done()
-	var mark [2]byte
-	if _, err := file.ReadAt(mark[:], 0); err != nil || mark == [2]byte{0xff, 0xfe} || mark == [2]byte{0xfe, 0xff} {
-		return toTheEnd, err
+	if n <= 0 {
+		return 0, nil, nil
 	}
-	for rest := bufio.NewReader(io.NewSectionReader(file, offset, toTheEnd-offset)); ; offset++ {
-		switch c, err := rest.ReadByte(); {
-		case errors.Is(err, io.EOF):
-			return toTheEnd, nil
-		case err != nil, c == ' ', '\t' <= c && c <= '\r':
-			return offset, err
-		}
-	}
-}
-
-// open returns the split's text. Call done to close it.
-func (s split) open(ctx context.Context) (text io.Reader, done func(), err error) {
-	if s.path == "" {
-		return strings.NewReader(sample), func() {}, nil
-	}
-	file, done, err := cli.Open(ctx, s.path)
-	if s.start == 0 { // it may be a pipe, which cannot seek
-		return cli.Text(io.LimitReader(file, s.end)), done, err
-	}
-	return io.NewSectionReader(file, s.start, s.end-s.start), done, err
+	return n, data[:n], nil
 }

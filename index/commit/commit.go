@@ -95,6 +95,9 @@ func (s *Store) move(shuffle int, m move) error {
 
 // rename makes the target's directory unless it is known to exist. After a failure it no longer is.
 func (s *Store) rename(m move) error {
+	if m.file.InMemory() {
+		return m.file.Publish(m.path)
+	}
 	parent := filepath.Dir(m.path)
 	if !s.made[parent] {
 		if err := s.disk.FS.MkdirAll(parent); err != nil {

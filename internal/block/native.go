@@ -43,7 +43,8 @@ type native struct {
 	compressors *Compressors // nil for codec.None
 	key         []byte
 	castagnoli  *crc32.Table
-	columns     *chooser // nil if blocks are written as rows
+	columns     *chooser    // nil if blocks are written as rows
+	plain       func() bool // if set, tells whether to write a block as uncompressed rows
 }
 
 // Native returns the library's own format, encrypted if there is a key.
@@ -55,21 +56,29 @@ func Native(budget *memory.Budget, compression codec.Compression, key []byte) (f
 	return Format{Codec: n, Layout: record.Pair}, err
 }
 
-// WithColumns returns the format that stores blocks by a schema's columns where that pays, or never if there is none.
-// Only the native format can.
-func (f Format) WithColumns(schema *column.Schema) Format {
+// with returns a changed copy of the native format, and any other as it is.
+func (f Format) with(change func(*native)) Format {
 	if n, ok := f.Codec.(*native); ok {
-		f.Codec = &native{n.compressors, n.key, n.castagnoli, newChooser(schema, n.compressors != nil)}
+		changed := *n
+		change(&changed)
+		f.Codec = &changed
 	}
 	return f
 }
 
-// Uncompressed returns the format with neither compression nor columns, if it is the native one.
+// WithColumns returns the format that stores blocks by a schema's columns where that pays, or never if there is none.
+func (f Format) WithColumns(schema *column.Schema) Format {
+	return f.with(func(n *native) { n.columns = newChooser(schema, n.compressors != nil) })
+}
+
+// PlainWhile returns the format that spends no time on making a block smaller while plain reports true.
+func (f Format) PlainWhile(plain func() bool) Format {
+	return f.with(func(n *native) { n.plain = plain })
+}
+
+// Uncompressed returns the format with neither compression nor columns.
 func (f Format) Uncompressed() Format {
-	if n, ok := f.Codec.(*native); ok {
-		f.Codec = &native{key: n.key, castagnoli: n.castagnoli}
-	}
-	return f
+	return f.with(func(n *native) { n.compressors, n.columns = nil, nil })
 }
 
 func (n *native) check(block []byte, attempt Attempt, partition int) uint32 {
@@ -77,7 +86,9 @@ func (n *native) check(block []byte, attempt Attempt, partition int) uint32 {
 }
 
 func (n *native) forTask() native {
-	return native{n.compressors.forTask(), n.key, n.castagnoli, n.columns}
+	own := *n
+	own.compressors = n.compressors.forTask()
+	return own
 }
 
 type nativeEncoder struct {
@@ -98,9 +109,12 @@ func (e *nativeEncoder) Encode(dst, raw []byte, place Place) (_ []byte, err erro
 	start := len(dst)
 	dst = binary.AppendUvarint(append(dst, make([]byte, fixedSize)...), place.Ordinal)
 	body, byColumns := len(dst), false
-	if !place.Divided && e.columns.considers(raw) {
+	switch {
+	case e.plain != nil && e.plain():
+		dst = append(dst, raw...)
+	case !place.Divided && e.columns.considers(raw):
 		dst, byColumns, err = e.appendSmaller(dst, raw)
-	} else {
+	default:
 		dst, err = e.appendCompressed(dst, raw)
 	}
 	if err != nil {

@@ -20,12 +20,16 @@ type Command func(ctx context.Context, args []string, stdout, stderr io.Writer) 
 // errFlags stands for a fault that package flag has already reported.
 var errFlags = errors.New("bad flags")
 
-// Main runs a command and exits. Ctrl-C cancels it, and another, a second later, kills it.
+// Main runs a command and exits. Ctrl-C or a hangup cancels it, and another, a second later, kills it.
 func Main(name string, run Command) {
 	// By default garbage may double the heap. A shuffle's pages hold no pointers, so collecting sooner costs little.
 	debug.SetGCPercent(20)
 	signal.Ignore(syscall.SIGPIPE) // so that a command piped into head lives to remove its files
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) }) // not at once: timeout(1) sends its signal twice
 	os.Exit(run.status(ctx, name, os.Args[1:], os.Stdout, os.Stderr))
 }

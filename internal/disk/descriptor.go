@@ -30,6 +30,9 @@ type descriptor struct {
 
 // use calls op with the file open.
 func (f *File) use(op func(vfs.File) error) error {
+	if f.InMemory() {
+		return op(f.memory)
+	}
 	var pinned [1]*descriptor
 	if err := f.disk.pin(pinned[:], f); err != nil {
 		return err

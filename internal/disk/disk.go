@@ -29,6 +29,7 @@ type Disk struct {
 	pins        int
 	expiry      *time.Timer // set while closeReadOnly is due
 	used        int64
+	inMemory    map[string]*memFile
 	published   map[string]int64 // the sizes that count in used until their files are removed
 }
 
@@ -40,6 +41,7 @@ func New(fileSystem vfs.FS, quota int64) *Disk {
 		maxOpen:     descriptorLimit(),
 		descriptors: map[string]*descriptor{},
 		published:   map[string]int64{},
+		inMemory:    map[string]*memFile{},
 	}
 	d.unpinned.L = &d.mu
 	return d
@@ -55,8 +57,10 @@ func (d *Disk) Usage() (bytes int64, open int) {
 // Open returns the file that has a name now. It is opened again when need be, and needs no closing. If it is
 // pinned and another file takes its name, reads give the old bytes or fs.ErrNotExist, and never the new ones.
 func (d *Disk) Open(path string, pinned bool) (io.ReaderAt, fs.FileInfo, error) {
-	d.Forget(path)
-	f := &File{disk: d, path: path}
+	d.mu.Lock()
+	d.forget(path)
+	f := &File{disk: d, path: path, memory: d.inMemory[path]}
+	d.mu.Unlock()
 	info, err := f.Stat()
 	if pinned {
 		f.version = info
@@ -107,7 +111,13 @@ func (d *Disk) RemoveLock(path string, lock io.Closer) error {
 
 // Remove deletes a file, if it exists.
 func (d *Disk) Remove(path string) error {
-	d.Forget(path) // Windows cannot remove an open file
+	d.mu.Lock()
+	d.forget(path) // Windows cannot remove an open file
+	removed := d.removeFromMemory(path)
+	d.mu.Unlock()
+	if removed {
+		return nil
+	}
 	if err := d.FS.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -141,6 +151,9 @@ func (d *Disk) Close() {
 	for path := range d.descriptors {
 		d.forget(path)
 	}
+	for path := range d.inMemory {
+		d.removeFromMemory(path)
+	}
 	d.used, d.published = 0, map[string]int64{}
 }
 
@@ -149,7 +162,7 @@ func (f *File) claim(n int64) error {
 	d := f.disk
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if f.err != nil {
+	if f.err != nil || f.InMemory() {
 		return f.err
 	}
 	if d.quota > 0 && d.used+n > d.quota {

@@ -14,11 +14,12 @@ import (
 // A File is either an existing file, for any number of readers, or a scope's temporary file,
 // to which one goroutine appends.
 type File struct {
-	disk  *Disk
-	scope *Scope
-	path  string
-	dir   int
-	size  int64
+	disk   *Disk
+	scope  *Scope
+	path   string
+	dir    int
+	size   int64
+	memory *memFile // if it lies there
 	// version, if set, is the only state of the file that reads accept.
 	version fs.FileInfo
 

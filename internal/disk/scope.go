@@ -11,6 +11,7 @@ import (
 
 	"github.com/sortshuffle/sortshuffle/internal/fault"
 	"github.com/sortshuffle/sortshuffle/internal/fork"
+	"github.com/sortshuffle/sortshuffle/internal/memory"
 )
 
 // A Scope owns one task's temporary files. Another goroutine may close it while the task runs.
@@ -19,6 +20,7 @@ type Scope struct {
 
 	mu     sync.Mutex
 	closed bool
+	budget *memory.Budget // if files are to lie in memory
 	files  map[*File]struct{}
 }
 
@@ -35,10 +37,12 @@ func (s *Scope) CreateIn(i int) (*File, error) {
 	if s.closed {
 		return nil, fault.ErrClosed
 	}
-	if s.files == nil {
+	if s.files == nil && s.budget == nil {
 		if err := s.area.restore(); err != nil {
 			return nil, err
 		}
+	}
+	if s.files == nil {
 		s.files = map[*File]struct{}{}
 	}
 	path, dir, err := s.area.newPath(i)
@@ -49,9 +53,14 @@ func (s *Scope) CreateIn(i int) (*File, error) {
 	f := &File{disk: d, scope: s, path: path, dir: dir}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.awaitPins(1)
-	if _, err := d.open(f, os.O_CREATE|os.O_EXCL); err != nil {
-		return nil, err
+	if s.budget != nil {
+		f.memory = &memFile{budget: s.budget}
+		d.inMemory[path] = f.memory
+	} else {
+		d.awaitPins(1)
+		if _, err := d.open(f, os.O_CREATE|os.O_EXCL); err != nil {
+			return nil, err
+		}
 	}
 	s.files[f] = struct{}{}
 	return f, nil
@@ -68,13 +77,21 @@ func (f *File) Publish(path string) error {
 	if s.closed {
 		return fault.ErrClosed
 	}
-	d.Forget(path)
-	if err := d.FS.Rename(f.path, path); err != nil {
-		return err
+	if !f.InMemory() {
+		d.Forget(path)
+		if err := d.FS.Rename(f.path, path); err != nil {
+			return err
+		}
 	}
 	delete(s.files, f)
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.removeFromMemory(path)
+	if f.InMemory() {
+		delete(d.inMemory, f.path)
+		d.inMemory[path], f.err = f.memory, fault.ErrClosed
+		return nil
+	}
 	d.used -= d.published[path]
 	d.published[path], f.claimed, f.err = f.claimed, 0, fault.ErrClosed
 	return nil
@@ -101,7 +118,11 @@ func (f *File) unlink() error {
 	d.used -= f.claimed
 	f.claimed, f.err = 0, fault.ErrClosed
 	d.forget(f.path)
+	d.removeFromMemory(f.path)
 	d.mu.Unlock()
+	if f.InMemory() {
+		return nil
+	}
 	if err := d.FS.Remove(f.path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

@@ -17,6 +17,9 @@ var (
 	ErrQuota   = errors.New("disk quota exceeded")
 )
 
+// ErrInUse refuses a shuffle whose ID the manager has already.
+var ErrInUse = errors.New("that ID is in use")
+
 // IsEnd reports whether err is the bare io.EOF that ends a sequence. An error that merely wraps io.EOF is a failure.
 func IsEnd(err error) bool { return err == io.EOF } //nolint:errorlint // see above
 

@@ -42,6 +42,12 @@ func Limit(configured int64) (int64, error) {
 	return min(configured, math.MaxInt/2), nil
 }
 
+// Parallelism returns how many tasks to run at once under a limit.
+func Parallelism(limit int64) int {
+	const leastShare = 4 << 20 // with less, more tasks only make more spills
+	return int(min(int64(runtime.GOMAXPROCS(0)), max(limit/leastShare, 1)))
+}
+
 // readCgroup reads its files once, since that takes half as long as a small sort does.
 var readCgroup = sync.OnceValues(memlimit.FromCgroup)
 
@@ -68,6 +74,7 @@ type Budget struct {
 	lenders  map[string]lender
 	setAside int64 // for the lenders
 	cached   int64
+	inFiles  int64       // the part of cached that files in memory take, and what they are about to
 	expiry   *time.Timer // of the pool, once a last consumer has closed
 	helpers  int         // goroutines that work beside a task
 	returned sync.Cond   // one of them has ended
@@ -115,6 +122,17 @@ func (b *Budget) CountCached(bytes int64) {
 }
 
 // The methods below need b.mu.
+
+// take returns a buffer that is counted already, from the pool if it can.
+func (b *Budget) take(size int) []byte {
+	if bytes := b.idle.take(size); bytes != nil {
+		return bytes
+	}
+	b.trim()
+	b.mu.Unlock() // clearing a large buffer takes long
+	defer b.mu.Lock()
+	return make([]byte, size)
+}
 
 // expirePools gives the pooled memory back after a while, if no consumer is open by then.
 func (b *Budget) expirePools() {

@@ -20,13 +20,7 @@ func (a *Account) Alloc(n int) Buffer {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	a.add(int64(size))
-	bytes := b.idle.take(size)
-	if bytes == nil {
-		b.trim()
-		b.mu.Unlock() // clearing a large buffer takes long
-		bytes = make([]byte, size)
-		b.mu.Lock()
-	}
+	bytes := b.take(size)
 	if c.closed {
 		return Buffer{Bytes: bytes}
 	}

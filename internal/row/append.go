@@ -145,6 +145,12 @@ func (s *Step) appendNested(dst []byte, at unsafe.Pointer, e encoder) ([]byte, e
 	if s.Op == OpArray {
 		return s.Elem.appendEach(dst, at, s.Count, e)
 	}
+	if s.Op == OpNullable {
+		if valid := *(*bool)(unsafe.Add(at, s.Count)); !valid {
+			return append(dst, byte(s.Dir)), nil
+		}
+		return s.Elem.append(append(dst, 1^byte(s.Dir)), at, e)
+	}
 	if s.Op == OpOwnForm {
 		encoded, err := marshal(s.typ, at)
 		dst, _ = AppendUint(dst, uint64(len(encoded))+1)

@@ -42,7 +42,7 @@ type Step struct {
 	Op     Opcode
 	Offset uintptr
 	Dir    Direction
-	Count  int      // of an array
+	Count  int      // of an array; or the offset of a nullable's Valid
 	Elem   *Program // of an array, slice, pointer or map
 
 	key      *Program
@@ -72,6 +72,7 @@ const (
 	OpTime      // see appendTime
 	OpByteArray // the bytes
 	OpArray     // the elements; a complex number is two floats
+	OpNullable  // whether a Null of database/sql is valid, and if so its value; only PlanNullsFirst has it
 	OpPointer   // the target, as if in a slice of one
 	OpBytes     // the bytes
 	OpOwnForm   // the bytes of MarshalBinary
@@ -92,8 +93,18 @@ type sliceHeader struct {
 }
 
 // Plan returns the program for a type.
-func Plan(t reflect.Type) (*Program, error) {
-	pl := &planner{programs: map[typeAndDirection]*Program{}}
+func Plan(t reflect.Type) (*Program, error) { return new(planner).plan(t) }
+
+// PlanNullsFirst is Plan for a key in which the nulls of database/sql are all equal, and sort first. The program only appends.
+func PlanNullsFirst(t reflect.Type) (*Program, error) { return (&planner{nullsFirst: true}).plan(t) }
+
+// IsNullable reports whether a type is one of database/sql's that have a value and then the field Valid.
+func IsNullable(t reflect.Type) bool {
+	return t.PkgPath() == "database/sql" && t.Kind() == reflect.Struct && t.NumField() == 2 && t.Field(1).Name == "Valid"
+}
+
+func (pl *planner) plan(t reflect.Type) (*Program, error) {
+	pl.programs = map[typeAndDirection]*Program{}
 	p, err := pl.shared(t, Ascending)
 	if err != nil {
 		return nil, err
@@ -116,6 +127,7 @@ func Plan(t reflect.Type) (*Program, error) {
 type planner struct {
 	programs     map[typeAndDirection]*Program
 	byFieldsOnly bool
+	nullsFirst   bool
 	unproven     bool
 }
 
@@ -153,6 +165,11 @@ func (pl *planner) add(p *Program, t reflect.Type, offset uintptr, dir Direction
 		pl.unproven = pl.unproven || !isAddress(t)
 	case t.PkgPath() == "unique" || t.PkgPath() == "sync" || t == reflect.TypeFor[time.Location]():
 		return fmt.Errorf("a copy of a %v does not work as the original does", t)
+	case pl.nullsFirst && IsNullable(t):
+		if s.Elem, err = pl.shared(t.Field(0).Type, dir); err != nil {
+			return err
+		}
+		s.Op, s.Count, s.ordered = OpNullable, int(t.Field(1).Offset), s.Elem.complete && s.Elem.Ordered()
 	case t.Kind() == reflect.Struct && !IsTime(t):
 		for f := range t.Fields() {
 			if err := pl.addField(p, f, offset, dir); err != nil {

@@ -49,6 +49,15 @@ type Observer interface {
 	Observe(event Event, err error)
 }
 
+// Named is an Observer that only puts itself before errors.
+type Named string
+
+// Describe implements Observer.
+func (n Named) Describe(err error) error { return fmt.Errorf("%s: %w", n, err) }
+
+// Observe implements Observer.
+func (Named) Observe(Event, error) {}
+
 // Config sets up a Task.
 type Config struct {
 	Budget   *memory.Budget

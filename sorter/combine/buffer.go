@@ -36,7 +36,8 @@ type Buffer[V, A any] struct {
 	Values []V
 	// Digest sums up the records as they were added, since what combining makes of them can depend on where spills fall.
 	Digest uint64
-	// Partly says that some records have passed the table by, so that a partition may have a key twice, and out of order.
+	// Partly says that a partition may have a key twice, and out of order. That is so once a record has passed the table by.
+	// A task whose readers need no order sets it from the start.
 	Partly bool
 
 	passed

@@ -12,8 +12,8 @@ import (
 	"github.com/sortshuffle/sortshuffle/sorter/packed"
 )
 
-// Drain writes the records by partition: the table's in the order of their keys, as recode leaves them,
-// and then those that passed it by. Afterwards the buffer must be reset.
+// Drain writes the records by partition: the table's as recode leaves them, which unless Partly is set are
+// in the order of their keys, and then those that passed it by. Afterwards the buffer must be reset.
 func (b *Buffer[V, A]) Drain(ctx context.Context, w *block.Writer, recode func(record.Cursor) record.Cursor) error {
 	sorted, err := b.sorted(ctx)
 	if err != nil {
@@ -25,7 +25,7 @@ func (b *Buffer[V, A]) Drain(ctx context.Context, w *block.Writer, recode func(r
 // sorted returns the table's keys and their encoded accumulators, by partition and then by key.
 func (b *Buffer[V, A]) sorted(ctx context.Context) (record.Cursor, error) {
 	t := &b.table
-	c := &cursor[A]{table: t, accumulator: b.Accumulator, sort: packed.Sort{Ctx: ctx, Key: t.key}, out: record.NewBuilder(&t.mem.Work)}
+	c := &cursor[A]{table: t, byKey: !b.Partly, accumulator: b.Accumulator, sort: packed.Sort{Ctx: ctx, Key: t.key}, out: record.NewBuilder(&t.mem.Work)}
 	if t.next == 0 {
 		return c, nil
 	}
@@ -52,6 +52,7 @@ func (b *Buffer[V, A]) sorted(ctx context.Context) (record.Cursor, error) {
 // A cursor sorts each partition when it gets there, so that its entries are still in the cache as they are encoded.
 type cursor[A any] struct {
 	*table[A]
+	byKey            bool
 	accumulator      codec.Serializer[A]
 	sort             packed.Sort
 	entries, scratch []packed.Entry
@@ -95,6 +96,9 @@ func (c *cursor[A]) sortPartition() error {
 	}
 	c.partition, c.left = int(partition), n
 	c.prefetchAll(c.entries[:n])
+	if !c.byKey {
+		return nil
+	}
 	return c.sort.ByKey(c.entries[:n], c.scratch[:n])
 }
 

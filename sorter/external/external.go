@@ -69,7 +69,7 @@ func (s *Sort) Spill(bool) (bytes int64, err error) {
 // cores returns into how many parts to divide the buffer. More runs are worth it only while one pass can merge them.
 func (s *Sort) cores() int {
 	const minHeld = 8 << 20
-	if s.order != nil { // the user's functions may keep state, as a collator does
+	if s.order.Comparison != nil { // the user's functions may keep state, as a collator does
 		return 1
 	}
 	return min(s.task.Memory.Cores(), int(max(s.task.Memory.Held()/minHeld, 1)))

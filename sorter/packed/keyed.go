@@ -29,20 +29,24 @@ func (b *Keyed) Add(batch *record.Batch, from, to int) int {
 	for i := from; i < to; i++ {
 		span := &batch.Spans[i]
 		key, n := batch.Key(span), lengthSize+span.Size()
-		if !b.pages.Fits(n) && !b.pages.Grow(n) || b.entries.full() && !b.entries.grow() || b.order != nil && !b.pay(key) {
+		if !b.pages.Fits(n) && !b.pages.Grow(n) || b.entries.full() && !b.entries.grow() || b.order.Comparison != nil && !b.pay(key) {
 			return i - from
 		}
 		at, item := b.pages.Add(n)
 		binary.LittleEndian.PutUint32(item, uint32(len(key)))
 		batch.AppendRecord(item[:lengthSize], span)
-		b.entries.items = append(b.entries.items, Entry{keyPrefix(key), at})
+		if b.order.Hashed {
+			b.entries.items = append(b.entries.items, Entry{merge.Hash(key), at})
+		} else {
+			b.entries.items = append(b.entries.items, Entry{keyPrefix(key), at})
+		}
 	}
 	return to - from
 }
 
 // pay sets memory aside for a key's decoded form.
 func (b *Keyed) pay(key []byte) bool {
-	weight := b.weight + b.order.Weight(key)
+	weight := b.weight + b.order.Comparison.Weight(key)
 	if weight > b.paid {
 		more := weight - b.paid + 16<<10
 		if !b.pages.mem.Fits(more) {
@@ -90,8 +94,11 @@ func (b *Keyed) Sort(ctx context.Context, parts int, sorted func(part int, curso
 
 // sort leaves entries that lie in a few ascending runs, as combined map outputs do, and sorts any others.
 func (b *Keyed) sort(s Sort, entries, scratch []Entry) (cursors []*Cursor, err error) {
-	if b.order != nil {
-		return []*Cursor{b.cursor(entries)}, s.byOrder(entries, b.order)
+	switch {
+	case b.order.Comparison != nil:
+		return []*Cursor{b.cursor(entries)}, s.byComparison(entries, b.order.Comparison)
+	case b.order.Hashed:
+		return []*Cursor{b.cursor(entries)}, s.byHash(entries, scratch)
 	}
 	for _, run := range s.ascendingRuns(entries) {
 		cursors = append(cursors, b.cursor(run))

@@ -3,6 +3,7 @@ package packed
 import (
 	"bytes"
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/sortshuffle/sortshuffle/internal/prefix"
@@ -44,12 +45,8 @@ func (s Sort) byKeyPrefix(entries, scratch []Entry, depth, round int) error {
 	if err := s.ByPrefix(entries, scratch); err != nil {
 		return err
 	}
-	for start, end := 0, 0; start < len(entries); start = end {
-		prefix := entries[start].Prefix
-		for end = start + 1; end < len(entries) && entries[end].Prefix == prefix; {
-			end++
-		}
-		if end-start > 1 && byte(prefix) > prefixBytes {
+	for start, end := range ties(entries) {
+		if byte(entries[start].Prefix) > prefixBytes {
 			if err := s.byKey(entries[start:end], scratch[start:end], depth+prefixBytes, round+1); err != nil {
 				return err
 			}
@@ -81,9 +78,40 @@ func (s Sort) falls(from, to Entry) bool {
 	return byte(from.Prefix) > prefixBytes && bytes.Compare(s.Key(from.Ref), s.Key(to.Ref)) > 0
 }
 
-// byOrder sorts entries by a comparison of their decoded keys.
-func (s Sort) byOrder(entries []Entry, order merge.Order) error {
-	keys := order.NewKeys(len(entries))
+// byHash sorts entries whose prefixes are their keys' hashes, and then by their bytes any keys that collide.
+func (s Sort) byHash(entries, scratch []Entry) error {
+	if err := s.ByPrefix(entries, scratch); err != nil {
+		return err
+	}
+	for start, end := range ties(entries) {
+		first := s.Key(entries[start].Ref)
+		if !slices.ContainsFunc(entries[start+1:end], func(e Entry) bool { return !bytes.Equal(s.Key(e.Ref), first) }) {
+			continue
+		}
+		if err := s.ByKey(entries[start:end], scratch[start:end]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ties yields the bounds of each run of two or more entries with one prefix.
+func ties(entries []Entry) iter.Seq2[int, int] {
+	return func(yield func(start, end int) bool) {
+		for start, end := 0, 0; start < len(entries); start = end {
+			for end = start + 1; end < len(entries) && entries[end].Prefix == entries[start].Prefix; {
+				end++
+			}
+			if end-start > 1 && !yield(start, end) {
+				return
+			}
+		}
+	}
+}
+
+// byComparison sorts entries by a comparison of their decoded keys.
+func (s Sort) byComparison(entries []Entry, comparison merge.Comparison) error {
+	keys := comparison.NewKeys(len(entries))
 	for i, e := range entries {
 		if err := s.Ctx.Err(); err != nil {
 			return err

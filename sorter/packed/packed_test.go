@@ -102,7 +102,7 @@ func TestKeyedGivesAscendingRunsBackInOrderAndEqualKeysAsAdded(t *testing.T) {
 	for runs := 1; runs <= 10; runs++ {
 		for _, stem := range []string{"", "a-stem-longer-than-a-prefix-"} {
 			mem := memory.NewBudget(16 << 20).Open(nil)
-			buffer := packed.NewKeyed(mem, nil)
+			buffer := packed.NewKeyed(mem, merge.Order{})
 			var want, got [][2]string
 			byKey := func(a, b [2]string) int { return cmp.Compare(a[0], b[0]) }
 			for range runs {
@@ -121,7 +121,7 @@ func TestKeyedGivesAscendingRunsBackInOrderAndEqualKeysAsAdded(t *testing.T) {
 				for _, c := range sorted {
 					cursors = append(cursors, c)
 				}
-				return record.EachBatch(merge.Cursors(&mem.Work, nil, cursors), func(b *record.Batch) error {
+				return record.EachBatch(merge.Cursors(&mem.Work, merge.Order{}, cursors), func(b *record.Batch) error {
 					for _, s := range b.Spans {
 						got = append(got, [2]string{string(b.Key(&s)), string(b.Value(&s))})
 					}

@@ -2,6 +2,7 @@ package packed
 
 import (
 	"context"
+	"math"
 	"math/bits"
 	"slices"
 
@@ -32,31 +33,31 @@ func (s Sort) ByPrefix(entries, scratch []Entry) error { return s.byPrefix(entri
 
 // byPrefix leaves the result in entries, or with flip in scratch.
 func (s Sort) byPrefix(entries, scratch []Entry, flip bool) error {
-	var differ uint64
+	least, most := uint64(math.MaxUint64), uint64(0)
 	if len(entries) > maxInsertion {
 		for _, e := range entries {
-			differ |= e.Prefix ^ entries[0].Prefix
+			least, most = min(least, e.Prefix), max(most, e.Prefix)
 		}
 	}
-	if differ == 0 {
+	if least >= most {
 		insert(target(entries, scratch, flip), entries)
 		return nil
 	}
 	digit := min(bits.Len(uint(len(entries))), maxDigit)
 	if digit <= 8 {
 		var ends [1 << 8]uint32
-		return s.split(entries, scratch, flip, differ, ends[:1<<digit])
+		return s.split(entries, scratch, flip, least, most, ends[:1<<digit])
 	}
 	var ends [1 << maxDigit]uint32
-	return s.split(entries, scratch, flip, differ, ends[:1<<digit])
+	return s.split(entries, scratch, flip, least, most, ends[:1<<digit])
 }
 
-// split moves entries into buckets in scratch by their highest digit that differs, and sorts the buckets.
-func (s Sort) split(entries, scratch []Entry, flip bool, differ uint64, ends []uint32) error {
+// split moves entries into buckets in scratch by the highest digit of their distance from the least, and sorts the buckets.
+func (s Sort) split(entries, scratch []Entry, flip bool, least, most uint64, ends []uint32) error {
 	mask := uint64(len(ends) - 1)
-	shift := uint(max(bits.Len64(differ)-bits.Len64(mask), 0)) & 63
+	shift := uint(max(bits.Len64(most-least)-bits.Len64(mask), 0)) & 63
 	for _, e := range entries {
-		ends[e.Prefix>>shift&mask]++
+		ends[(e.Prefix-least)>>shift&mask]++
 	}
 	accumulate(ends)
 	for chunk := range slices.Chunk(entries, betweenChecks) {
@@ -64,7 +65,7 @@ func (s Sort) split(entries, scratch []Entry, flip bool, differ uint64, ends []u
 			return err
 		}
 		for _, e := range chunk {
-			end := &ends[e.Prefix>>shift&mask]
+			end := &ends[(e.Prefix-least)>>shift&mask]
 			scratch[*end] = e
 			*end++
 		}

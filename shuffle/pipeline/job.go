@@ -1,0 +1,180 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"path"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/sortshuffle/sortshuffle/codec"
+	"github.com/sortshuffle/sortshuffle/index"
+	"github.com/sortshuffle/sortshuffle/internal/fault"
+	"github.com/sortshuffle/sortshuffle/partitioner"
+	"github.com/sortshuffle/sortshuffle/shuffle"
+)
+
+// outputs are what a stage has stored.
+type outputs struct {
+	shuffle  registered          // nil until the stage is registered
+	statuses []shuffle.MapStatus // by map ID
+	removed  atomic.Bool
+
+	// In a Job, a second shuffle holds one record once the stage is whole: its fingerprint and its map IDs.
+	manifest    *shuffle.Handle[fingerprint, []int]
+	fingerprint fingerprint
+}
+
+func (o *outputs) storedBytes() (bytes int64) {
+	for _, status := range o.statuses {
+		bytes += status.Bytes
+	}
+	return bytes
+}
+
+func (o *outputs) rawBytes() (bytes int64) {
+	for _, status := range o.statuses {
+		bytes += status.RawBytes
+	}
+	return bytes
+}
+
+func (o *outputs) remove() error {
+	o.removed.Store(true)
+	if o.manifest != nil {
+		if err := o.manifest.Remove(); err != nil {
+			return err
+		}
+	}
+	if o.shuffle == nil {
+		return nil
+	}
+	return o.shuffle.Remove()
+}
+
+// A fingerprint stands for a step and all that it depends on, the same in each process.
+type fingerprint = [16]byte
+
+// fingerprint knows a function by the place where it is written, and cannot see the variables that it uses.
+func (r *run) fingerprint(s *step) fingerprint {
+	if known, found := r.fingerprints[s]; found {
+		return known
+	}
+	text := fmt.Appendf(nil, "%s %q %v %d", s.kind, r.names[s], s.items, r.limits[s])
+	for _, f := range s.functions {
+		if function := runtime.FuncForPC(f.Pointer()); function != nil {
+			file, line := function.FileLine(f.Pointer())
+			text = fmt.Appendf(text, " %s:%d", path.Base(file), line)
+		}
+	}
+	if s.identify != nil {
+		text = fmt.Appendf(text, " %q", s.identify(r))
+	}
+	for _, input := range s.inputs {
+		text = fmt.Appendf(text, " %x", r.fingerprint(input))
+	}
+	r.fingerprints[s] = xxh3.Hash128(text).Bytes()
+	return r.fingerprints[s]
+}
+
+// registerInJob takes the first free pair of IDs from the one that the stage's fingerprint gives. Stages that look alike
+// then differ by their order: by their IDs while both are registered, and otherwise by the manager's count of an ID's uses.
+func (st *stage[K, V, A]) registerInJob() (err error) {
+	d := &st.dependency
+	text := fmt.Appendf(nil, "%x %q %q %t", st.run.fingerprint(st.step), d.Key.Name(), d.Value.Name(), st.combines)
+	hash := xxh3.Hash128(text)
+	st.fingerprint = hash.Bytes()
+	for id := firstID + int(hash.Lo%(math.MaxInt/8))*2; st.manifest == nil; id += 2 {
+		st.manifest, err = shuffle.Register(st.run.manager, shuffle.Dependency[fingerprint, []int]{
+			ID: id, Key: codec.Struct[fingerprint](), Value: codec.Struct[[]int](), Partitioner: partitioner.Hash[fingerprint](1),
+		})
+		if err != nil && !errors.Is(err, fault.ErrInUse) {
+			return err
+		}
+	}
+	return st.registerAs(st.manifest.ID()+1, usualPartitions) // which no other budget or machine changes
+}
+
+// resume reports whether an earlier process has left all of the stage's outputs, and takes them. Any that cannot be read are made again.
+func (st *stage[K, V, A]) resume() (whole bool) {
+	if st.manifest == nil {
+		return false
+	}
+	status, err := st.manifest.Find(0)
+	if err != nil {
+		return false
+	}
+	err = st.manifest.Read(st.run.ctx, []shuffle.MapStatus{status}, 0, 1, func(of fingerprint, ids []int) (err error) {
+		st.statuses, whole = make([]shuffle.MapStatus, len(ids)), of == st.fingerprint
+		for i := 0; i < len(ids) && err == nil; i++ {
+			st.statuses[i], err = st.shuffle.Find(ids[i])
+		}
+		return err
+	})
+	return whole && err == nil
+}
+
+// discardStale makes way for an output, in a stage that an earlier process has begun.
+func (o *outputs) discardStale(mapID int) error {
+	if o.manifest == nil {
+		return nil
+	}
+	return discard(o.shuffle, mapID)
+}
+
+// discardManifest must come before any output of the stage is written again.
+func (o *outputs) discardManifest() error {
+	if o.manifest == nil {
+		return nil
+	}
+	return discard(o.manifest, 0)
+}
+
+func discard(h registered, mapID int) error {
+	status, err := h.Find(mapID)
+	if index.Unsound(err) { // a commit replaces such an output
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return h.Discard(status)
+}
+
+// noteWhole writes the manifest.
+func (o *outputs) noteWhole(ctx context.Context) error {
+	if o.manifest == nil {
+		return nil
+	}
+	ids := make([]int, len(o.statuses))
+	for i, status := range o.statuses {
+		ids[i] = status.Map
+	}
+	w, err := o.manifest.NewWriter(ctx, 0)
+	if err != nil {
+		return err
+	}
+	defer w.Abort()
+	if err := w.Write(o.fingerprint, ids); err != nil {
+		return err
+	}
+	_, err = w.Commit()
+	return err
+}
+
+// resumable reports whether a restart could use the outputs, after a run that has failed so.
+func (o *outputs) resumable(failure error) bool {
+	if o.manifest == nil || o.shuffle == nil {
+		return false
+	}
+	fetch, isFetch := errors.AsType[*shuffle.FetchError](failure)
+	if isFetch && fetch.Status.Shuffle == o.shuffle.ID() && index.Unsound(fetch) {
+		return false
+	}
+	_, err := o.manifest.Find(0)
+	return !index.Unsound(err)
+}

@@ -1,0 +1,122 @@
+package pipeline
+
+import (
+	"cmp"
+	"reflect"
+
+	"github.com/sortshuffle/sortshuffle/shuffle"
+)
+
+// Join returns what f makes of each pair of a left and a right item that have equal keys. Each left item of a key,
+// in the order of the input, meets the right ones in theirs. Either side of a key may be larger than memory.
+// An item may come in several calls, so f must not change what it refers to.
+func Join[L, R, K, U any](l Dataset[L], r Dataset[R], leftKey func(L) K, rightKey func(R) K, f func(L, R) U) Dataset[U] {
+	j := join[L, R, K, U]{l, r, leftKey, rightKey}
+	return newDataset(j.step("Join", reflect.ValueOf(f)), j.plan(func(t *task, s *step, p shuffle.JoinPart[K, L, R], emit func(U) error) error {
+		return shuffle.Join(t.ctx, p.Left, p.Right, p.From, p.To, func(_ K, left L, right R) error {
+			err := emit(f(left, right))
+			t.at = s
+			return err
+		})
+	}))
+}
+
+// LeftJoin is Join that also gives f each left item that has no match, with nil for the right.
+func LeftJoin[L, R, K, U any](l Dataset[L], r Dataset[R], leftKey func(L) K, rightKey func(R) K, f func(L, *R) U) Dataset[U] {
+	j := join[L, R, K, U]{l, r, leftKey, rightKey}
+	return newDataset(j.step("LeftJoin", reflect.ValueOf(f)), j.outer(func(left *L, right *R, emit func(U) error) error {
+		if left == nil {
+			return nil
+		}
+		return emit(f(*left, right))
+	}))
+}
+
+// FullJoin is Join that also gives f each item of either side that has no match, with nil for the other.
+func FullJoin[L, R, K, U any](l Dataset[L], r Dataset[R], leftKey func(L) K, rightKey func(R) K, f func(*L, *R) U) Dataset[U] {
+	j := join[L, R, K, U]{l, r, leftKey, rightKey}
+	return newDataset(j.step("FullJoin", reflect.ValueOf(f)), j.outer(func(left *L, right *R, emit func(U) error) error {
+		return emit(f(left, right))
+	}))
+}
+
+type join[L, R, K, U any] struct {
+	left     Dataset[L]
+	right    Dataset[R]
+	leftKey  func(L) K
+	rightKey func(R) K
+}
+
+func (j join[L, R, K, U]) step(kind string, f reflect.Value) step {
+	functions := []reflect.Value{reflect.ValueOf(j.leftKey), reflect.ValueOf(j.rightKey), f}
+	return step{kind: kind, inputs: []*step{j.left.step, j.right.step}, functions: functions}
+}
+
+func (j join[L, R, K, U]) outer(f func(*L, *R, func(U) error) error) func(*run, *step) opener[U] {
+	return j.plan(func(t *task, s *step, p shuffle.JoinPart[K, L, R], emit func(U) error) error {
+		emit = guard(t, s, emit)
+		return shuffle.OuterJoin(t.ctx, p.Left, p.Right, p.From, p.To, func(_ K, left *L, right *R) error { return f(left, right, emit) })
+	})
+}
+
+func (j join[L, R, K, U]) plan(read func(*task, *step, shuffle.JoinPart[K, L, R], func(U) error) error) func(*run, *step) opener[U] {
+	return func(r *run, s *step) opener[U] {
+		left := &joinSide[K, L]{input: planInput(r, j.left), key: j.leftKey}
+		right := &joinSide[K, R]{input: planInput(r, j.right), key: j.rightKey}
+		keys := keysOf[K](r, s)
+		left.stage = newStage(r, s, plain(byHash(keys, valuesOf[L](r, s))))
+		right.stage = newStage(r, s, plain(byHash(keys, valuesOf[R](r, s))))
+		return func() (source[U], error) {
+			if err := writeSides(left, right); err != nil {
+				return source[U]{}, err
+			}
+			target := r.partBytes(left.storedBytes() + right.storedBytes())
+			parts, err := shuffle.PlanJoin(r.ctx, left.handle.Side(left.statuses), right.handle.Side(right.statuses), target)
+			return source[U]{
+				parts: len(parts), bytes: left.rawBytes() + right.rawBytes(),
+				release: func() error { return cmp.Or(left.remove(), right.remove()) },
+				read: func(t *task, part int, emit func(U) error) error {
+					t.at = s
+					return t.fail(s, read(t, s, parts[part], emit))
+				},
+			}, r.blame(s, err)
+		}
+	}
+}
+
+// A joinSide is the stage of one of a join's inputs.
+type joinSide[K, T any] struct {
+	*stage[K, T, T]
+	input   opener[T]
+	key     func(T) K
+	items   source[T]
+	resumed bool
+}
+
+// writeSides opens both inputs before it writes either, since both need the same partitions.
+func writeSides[K, L, R any](left *joinSide[K, L], right *joinSide[K, R]) error {
+	for _, i := range left.step.deepestFirst() {
+		if err := [...]func() error{left.openInput, right.openInput}[i](); err != nil {
+			return err
+		}
+	}
+	partitions := left.run.partitions(left.items.bytes + right.items.bytes)
+	if err := left.write(partitions); err != nil {
+		return err
+	}
+	return right.write(partitions)
+}
+
+func (side *joinSide[K, T]) openInput() (err error) {
+	if side.resumed = side.resume(); !side.resumed {
+		side.items, err = side.input()
+	}
+	return err
+}
+
+func (side *joinSide[K, T]) write(partitions int) error {
+	if side.resumed {
+		return nil
+	}
+	return write(side.stage, side.items, partitions, keyedBy(side.step, side.key))
+}

@@ -1,0 +1,104 @@
+package pipeline
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/sortshuffle/sortshuffle/codec"
+	"github.com/sortshuffle/sortshuffle/partitioner"
+)
+
+// ranges partition a sort by bounds that are chosen after its shuffle is registered, as a Job needs. Reads use no bounds.
+type ranges[K any] struct {
+	keys       codec.Serializer[K]
+	compare    func(a, b K) int // nil for the order of encodings
+	partitions int
+
+	byCompare  partitioner.Partitioner[K]
+	byEncoding partitioner.Partitioner[[]byte]
+	hot        []int // partitions that have one key, which is common
+}
+
+func (r *ranges[K]) partitioner(partitions int) partitioner.Partitioner[K] {
+	r.partitions = partitions
+	if r.compare != nil {
+		return r
+	}
+	return encodedRanges[K]{r}
+}
+
+func (r *ranges[K]) Partitions() int                     { return r.partitions }
+func (*ranges[K]) Fingerprint() string                   { return "sampled ranges" }
+func (r *ranges[K]) Partition(key K, encoded []byte) int { return r.byCompare.Partition(key, encoded) }
+
+type encodedRanges[K any] struct{ *ranges[K] }
+
+func (r encodedRanges[K]) Partition(_ K, encoded []byte) int { return r.partition(encoded) }
+func (r encodedRanges[K]) ByEncoding() func([]byte) int      { return r.partition }
+func (r encodedRanges[K]) partition(encoded []byte) int      { return r.byEncoding.Partition(nil, encoded) }
+
+func (r *ranges[K]) choose(keys []partitioner.SampledKey) (err error) {
+	sample := partitioner.Sample{Serializer: r.keys.Name(), Size: mostSamples, Keys: keys}
+	if r.compare == nil {
+		return r.chooseByEncoding(sample)
+	}
+	bounds, err := partitioner.ChooseBoundsFunc(r.keys, r.compare, r.partitions, sample)
+	if err == nil {
+		r.byCompare, err = partitioner.RangeFunc("", r.keys, bounds, r.compare)
+	}
+	return err
+}
+
+// chooseByEncoding gives each common key a partition to itself, which ends at the least bytes that follow the key's.
+func (r *ranges[K]) chooseByEncoding(sample partitioner.Sample) error {
+	counts := map[string]int{}
+	var hot [][]byte
+	for _, k := range sample.Keys {
+		counts[string(k.Encoded)]++
+		if counts[string(k.Encoded)] == 4*len(sample.Keys)/r.partitions+2 {
+			hot = append(hot, k.Encoded)
+		}
+	}
+	bounds, err := partitioner.ChooseBounds(r.partitions-2*len(hot), sample)
+	if err != nil {
+		return err
+	}
+	for _, key := range hot {
+		bounds.Keys = append(bounds.Keys, key, append(bytes.Clone(key), 0))
+	}
+	slices.SortFunc(bounds.Keys, bytes.Compare)
+	bounds.Keys, bounds.Serializer, bounds.Partitions = slices.CompactFunc(bounds.Keys, bytes.Equal), codec.Bytes.Name(), r.partitions
+	if r.byEncoding, err = partitioner.Range(codec.Bytes, bounds); err != nil {
+		return err
+	}
+	for _, key := range hot {
+		r.hot = append(r.hot, r.byEncoding.Partition(nil, key))
+	}
+	return nil
+}
+
+// splitHot divides by output each section that has one key and nothing else. Its records are in order as they are.
+func (r *ranges[K]) splitHot(sections []section) (split []section) {
+	for _, whole := range sections {
+		if !slices.ContainsFunc(r.hot, whole.hasOnly) {
+			split = append(split, whole)
+			continue
+		}
+		for i := range whole.statuses {
+			split = append(split, section{statuses: whole.statuses[i : i+1], from: whole.from, to: whole.to})
+		}
+	}
+	return split
+}
+
+// hasOnly reports whether all of a section's bytes are one partition's.
+func (s section) hasOnly(partition int) bool {
+	if partition < s.from || partition >= s.to {
+		return false
+	}
+	rest := s.bytes
+	for _, status := range s.statuses {
+		rest -= status.Sizes.Of(partition)
+	}
+	return rest == 0
+}
