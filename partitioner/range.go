@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"math/bits"
 	"slices"
 	"sort"
 
@@ -56,6 +55,7 @@ func Range[K any](key codec.Serializer[K], bounds Bounds) (Partitioner[K], error
 	for _, bound := range r.bounds {
 		r.prefixes = append(r.prefixes, prefix.Of(bound))
 	}
+	r.index = newPrefixIndex(r.prefixes)
 	return &naturalRanges[K]{byEncoding[K]{bounds.identify("range"), r.partition}, ranges{bounds}}, nil
 }
 
@@ -152,11 +152,12 @@ func (r *funcRanges[K]) Partition(key K, _ []byte) int {
 type byteRanges struct {
 	bounds   [][]byte
 	prefixes []uint64 // of the bounds
+	index    prefixIndex
 }
 
 func (r *byteRanges) partition(encoded []byte) int {
 	p := prefix.Of(encoded)
-	end := countUpTo(r.prefixes, p)
+	end := r.index.countUpTo(p)
 	if end == 0 || r.prefixes[end-1] != p {
 		return end
 	}
@@ -166,16 +167,4 @@ func (r *byteRanges) partition(encoded []byte) int {
 		i++
 	}
 	return start + i
-}
-
-// countUpTo returns how many of the sorted numbers are at most v. It searches without branching on them,
-// because keys in random order defeat the branch predictor.
-func countUpTo(sorted []uint64, v uint64) int {
-	count := 0
-	for n := len(sorted); n > 0; n >>= 1 {
-		half := (n + 1) >> 1
-		_, above := bits.Sub64(v, sorted[count+half-1], 0)
-		count += half & int(above-1)
-	}
-	return count
 }

@@ -138,9 +138,8 @@ func (e *Encoder) appendCodes(codes []int64) {
 
 // appendTexts adds texts to Text, and their size and lengths to the page. It leaves their lengths in the vector.
 func (e *Encoder) appendTexts(vector []int64) {
-	text, rows := e.Text, e.parser.rows
+	text := appendTexts(e.Text, vector, e.parser.rows)
 	for i, p := range vector {
-		text = append(text, textAt(rows, p)...)
 		vector[i] = int64(length(p))
 	}
 	e.pages = binary.AppendUvarint(e.pages, uint64(len(text)-len(e.Text)))

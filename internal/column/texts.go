@@ -73,11 +73,24 @@ func (g slabGroup) copy(text []byte, distinct bool) (slab []byte, from int) {
 	if g.end-g.start <= g.bytes+g.bytes/4 && (!distinct || g.rise()) {
 		return bytes.Clone(text[g.start:g.end]), g.start
 	}
-	slab = make([]byte, 0, g.bytes)
-	for _, p := range g.places {
-		slab = append(slab, textAt(text, p)...)
+	return appendTexts(make([]byte, 0, g.bytes+chunk), g.places, text), -1
+}
+
+const chunk = 48
+
+// appendTexts moves a text of up to a chunk along with whatever follows it,
+// which costs less than a call and a branch on a length that no predictor could guess.
+func appendTexts(dst []byte, places []int64, text []byte) []byte {
+	for _, p := range places {
+		start, end := bounds(p)
+		if n := len(dst); end-start <= chunk && n+chunk <= cap(dst) && start+chunk <= len(text) {
+			*(*[chunk]byte)(dst[n : n+chunk]) = [chunk]byte(text[start:])
+			dst = dst[:n+end-start]
+		} else {
+			dst = append(dst, text[start:end]...)
+		}
 	}
-	return slab, -1
+	return dst
 }
 
 // rise reports whether each text starts after the one before it has ended.

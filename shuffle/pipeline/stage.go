@@ -99,19 +99,19 @@ func (st *stage[K, V, A]) registerAs(id, partitions int) error {
 }
 
 const (
-	// usualPartitions is the most that the bypass writer takes by default.
-	usualPartitions = 200
+	// usualPartitions is for a shuffle of unknown size, and mostUsual keeps a writer's buffers in the cache.
+	usualPartitions, mostUsual = 200, 600
 	// bytesPerPartition is small enough for a partition's sort to stay in the cache.
 	bytesPerPartition = 256 << 10
 	// partsPerReader lets the tasks that read a shuffle end at about the same time.
 	partsPerReader = 4
 )
 
-// partitions returns how many suit so many bytes. They are more than usual only where those would make their readers spill.
+// partitions returns how many suit so many bytes. They pass mostUsual only where so few would make their readers spill.
 func (r *run) partitions(bytes int64) int {
 	const most = 2000
 	share := r.memory / int64(r.parallelism)
-	usual := min(max(bytes/bytesPerPartition, int64(partsPerReader*r.parallelism)), usualPartitions)
+	usual := min(max(bytes/bytesPerPartition, int64(partsPerReader*r.parallelism)), mostUsual)
 	return int(min(max(usual, bytes/max(share/4, 4<<20)), most))
 }
 

@@ -75,7 +75,7 @@ func (b *Buffer[V, A]) Add(batch *record.Batch, from, to int) (int, error) {
 			return 0, fmt.Errorf("decoding a value: %w", err)
 		}
 	}
-	b.table.lookUp(batch.Bytes, spans)
+	b.table.prepare(batch.Bytes, spans)
 	taken, err := b.take(batch, spans, values)
 	digest := b.Digest
 	for _, term := range b.table.terms[:taken] {
@@ -85,24 +85,25 @@ func (b *Buffer[V, A]) Add(batch *record.Batch, from, to int) (int, error) {
 	return taken, err
 }
 
-// take folds or passes records that the table has looked up, and returns how many.
+// take folds or passes records whose keys the table has prepared, and returns how many.
 func (b *Buffer[V, A]) take(batch *record.Batch, spans []record.Span, values []V) (taken int, err error) {
 	t := &b.table
-	var repeats int
 	if b.watch.passing {
 		b.Partly = true
-		taken, err = b.pass(batch, spans, values)
-		repeats = t.countLikely(taken)
-	} else {
-		entries := t.next
-		t.prefetch(t.likely[:len(spans)])
-		taken = b.fold(batch, spans, values)
-		repeats = taken - int(t.next-entries)
+		if b.watch.samples(len(spans)) {
+			t.lookUp(batch.Bytes, spans)
+			b.watch.observe(len(spans), t.countLikely(len(spans)), int(t.next), t.capacity)
+		}
+		return b.pass(batch, spans, values)
 	}
+	entries := t.next
+	t.lookUp(batch.Bytes, spans)
+	t.prefetch(t.likely[:len(spans)])
+	taken = b.fold(batch, spans, values)
 	if b.Accumulator.Relocatable() { // gob's accumulators would all need recoding
-		b.watch.observe(taken, repeats, int(t.next), t.capacity)
+		b.watch.observe(taken, taken-int(t.next-entries), int(t.next), t.capacity)
 	}
-	return taken, err
+	return taken, nil
 }
 
 // decode also weighs and hashes the values.

@@ -29,8 +29,8 @@ func (x *hashIndex) hash(a, b, c uint64) uint32 {
 	return uint32(record.FoldedProduct(mixed^c, x.seed[2]|1) * record.Odd1 >> 32)
 }
 
-// lookUp takes a batch's keys, and notes the entry that each likely has.
-func (x *hashIndex) lookUp(bytes []byte, spans []record.Span) {
+// prepare takes a batch's keys, and adds them to its terms of the digest.
+func (x *hashIndex) prepare(bytes []byte, spans []record.Span) {
 	for i := range spans[:min(len(spans), record.BatchSize)] {
 		span := &spans[i]
 		last := uint64(uint32(span.Partition)) << 32
@@ -41,12 +41,22 @@ func (x *hashIndex) lookUp(bytes []byte, spans []record.Span) {
 			last |= key.word(2)&mask[2] | uint64(n)<<24
 			stable = record.FoldedProduct(first^record.Odd1, second^record.Odd2)
 		} else {
-			first, stable = xxh3.HashSeed(bytes[span.Start:span.KeyEnd], x.seed[0]), xxh3.Hash(bytes[span.Start:span.KeyEnd])
+			stable = xxh3.Hash(bytes[span.Start:span.KeyEnd])
 			last |= longKey << 24
 		}
 		x.keys[i].set(first, second, last)
-		x.hashes[i] = x.hash(first, second, last)
 		x.terms[i] = record.FoldedProduct(stable^last, x.terms[i])
+	}
+}
+
+// lookUp notes the entry that each prepared key likely has.
+func (x *hashIndex) lookUp(bytes []byte, spans []record.Span) {
+	for i := range spans[:min(len(spans), record.BatchSize)] {
+		k := &x.keys[i]
+		if k.long() {
+			k.set(xxh3.HashSeed(bytes[spans[i].Start:spans[i].KeyEnd], x.seed[0]), 0, k.word(2))
+		}
+		x.hashes[i] = x.hash(k.word(0), k.word(1), k.word(2))
 	}
 	x.guess(x.hashes[:len(spans)])
 }

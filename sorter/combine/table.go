@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"math/rand/v2"
+	"unsafe"
 
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/internal/record"
@@ -59,7 +60,8 @@ func (t *table[A]) prefetch(numbers []uint32) {
 	}
 	var loaded uint32
 	for _, e := range entries[:len(numbers)] {
-		loaded += uint32(e.key[0])
+		last := (*byte)(unsafe.Add(unsafe.Pointer(e), min(unsafe.Sizeof(*e), 64)-1)) // which may be in the next cache line
+		loaded += uint32(e.key[0] + *last)
 	}
 	t.loaded = loaded
 }

@@ -98,7 +98,9 @@ func (b *Keyed) sort(s Sort, entries, scratch []Entry) (cursors []*Cursor, err e
 	case b.order.Comparison != nil:
 		return []*Cursor{b.cursor(entries)}, s.byComparison(entries, b.order.Comparison)
 	case b.order.Hashed:
-		return []*Cursor{b.cursor(entries)}, s.byHash(entries, scratch)
+		c := b.cursor(entries)
+		c.sort, c.settled = s, 0
+		return []*Cursor{c}, s.ByPrefix(entries, scratch)
 	}
 	for _, run := range s.ascendingRuns(entries) {
 		cursors = append(cursors, b.cursor(run))
@@ -110,7 +112,7 @@ func (b *Keyed) sort(s Sort, entries, scratch []Entry) (cursors []*Cursor, err e
 }
 
 func (b *Keyed) cursor(entries []Entry) *Cursor {
-	return &Cursor{b: b, entries: entries, out: record.NewBuilder(&b.pages.mem.Work)}
+	return &Cursor{b: b, entries: entries, settled: len(entries), out: record.NewBuilder(&b.pages.mem.Work)}
 }
 
 // A Cursor yields sorted records, in partition 0, until their buffer is reset. Its batches are copies, which outlast that.
@@ -118,12 +120,19 @@ type Cursor struct {
 	b       *Keyed
 	entries []Entry
 	read    int
+	// From settled on, entries are only in the order of their hashes. Their keys are compared as they come into the cache.
+	settled int
+	sort    Sort
 	out     record.Builder
 	_       [cacheLine]byte // keeps the cursors of two cores apart
 }
 
 // Rest returns another cursor of the records that this one has not yielded, and leaves this one's batch as it is.
-func (c *Cursor) Rest() *Cursor { return c.b.cursor(c.entries[c.read:]) }
+func (c *Cursor) Rest() *Cursor {
+	rest := c.b.cursor(c.entries[c.read:])
+	rest.sort, rest.settled = c.sort, max(c.settled-c.read, 0)
+	return rest
+}
 
 // Next implements record.Cursor.
 func (c *Cursor) Next() (*record.Batch, error) {
@@ -135,6 +144,13 @@ func (c *Cursor) Next() (*record.Batch, error) {
 				coming = append(coming, e.Ref)
 			}
 			c.b.pages.Prefetch(coming)
+		}
+		if next := c.read + 1; c.read >= c.settled && next < len(c.entries) && c.entries[next].Prefix == c.entries[c.read].Prefix {
+			n, err := c.sort.settle(c.entries[c.read:])
+			if err != nil {
+				return nil, err
+			}
+			c.settled = c.read + n
 		}
 		keyAndValue, keyLen := c.b.record(c.entries[c.read].Ref)
 		full = c.out.Add(keyAndValue, keyLen, 0)

@@ -3,7 +3,6 @@ package packed
 import (
 	"bytes"
 	"cmp"
-	"iter"
 	"slices"
 
 	"github.com/sortshuffle/sortshuffle/internal/prefix"
@@ -45,8 +44,12 @@ func (s Sort) byKeyPrefix(entries, scratch []Entry, depth, round int) error {
 	if err := s.ByPrefix(entries, scratch); err != nil {
 		return err
 	}
-	for start, end := range ties(entries) {
-		if byte(entries[start].Prefix) > prefixBytes {
+	for start, end := 0, 0; start < len(entries); start = end {
+		prefix := entries[start].Prefix
+		for end = start + 1; end < len(entries) && entries[end].Prefix == prefix; {
+			end++
+		}
+		if end-start > 1 && byte(prefix) > prefixBytes {
 			if err := s.byKey(entries[start:end], scratch[start:end], depth+prefixBytes, round+1); err != nil {
 				return err
 			}
@@ -78,35 +81,16 @@ func (s Sort) falls(from, to Entry) bool {
 	return byte(from.Prefix) > prefixBytes && bytes.Compare(s.Key(from.Ref), s.Key(to.Ref)) > 0
 }
 
-// byHash sorts entries whose prefixes are their keys' hashes, and then by their bytes any keys that collide.
-func (s Sort) byHash(entries, scratch []Entry) error {
-	if err := s.ByPrefix(entries, scratch); err != nil {
-		return err
+// settle orders by their keys the first entries, which have one hash, and returns how many they are. Keys seldom collide.
+func (s Sort) settle(entries []Entry) (n int, _ error) {
+	first, collide := s.Key(entries[0].Ref), false
+	for n = 1; n < len(entries) && entries[n].Prefix == entries[0].Prefix; n++ {
+		collide = collide || !bytes.Equal(s.Key(entries[n].Ref), first)
 	}
-	for start, end := range ties(entries) {
-		first := s.Key(entries[start].Ref)
-		if !slices.ContainsFunc(entries[start+1:end], func(e Entry) bool { return !bytes.Equal(s.Key(e.Ref), first) }) {
-			continue
-		}
-		if err := s.ByKey(entries[start:end], scratch[start:end]); err != nil {
-			return err
-		}
+	if !collide {
+		return n, nil
 	}
-	return nil
-}
-
-// ties yields the bounds of each run of two or more entries with one prefix.
-func ties(entries []Entry) iter.Seq2[int, int] {
-	return func(yield func(start, end int) bool) {
-		for start, end := 0, 0; start < len(entries); start = end {
-			for end = start + 1; end < len(entries) && entries[end].Prefix == entries[start].Prefix; {
-				end++
-			}
-			if end-start > 1 && !yield(start, end) {
-				return
-			}
-		}
-	}
+	return n, s.stable(entries[:n], func(a, b Entry) int { return bytes.Compare(s.Key(a.Ref), s.Key(b.Ref)) })
 }
 
 // byComparison sorts entries by a comparison of their decoded keys.
