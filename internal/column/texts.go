@@ -84,7 +84,10 @@ func appendTexts(dst []byte, places []int64, text []byte) []byte {
 	for _, p := range places {
 		start, end := bounds(p)
 		if n := len(dst); end-start <= chunk && n+chunk <= cap(dst) && start+chunk <= len(text) {
-			*(*[chunk]byte)(dst[n : n+chunk]) = [chunk]byte(text[start:])
+			to, from := (*[3][16]byte)(unsafe.Pointer(&dst[:n+1][n])), (*[3][16]byte)(unsafe.Pointer(&text[start]))
+			to[0] = from[0] // in pieces, which the compiler moves without a call
+			to[1] = from[1]
+			to[2] = from[2]
 			dst = dst[:n+end-start]
 		} else {
 			dst = append(dst, text[start:end]...)

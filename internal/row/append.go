@@ -44,36 +44,18 @@ func (p *Program) Append(dst []byte, base unsafe.Pointer, key bool) ([]byte, err
 }
 
 func (p *Program) append(dst []byte, base unsafe.Pointer, e encoder) (_ []byte, err error) {
-	for i := 0; i < len(p.Steps); {
-		s := &p.Steps[i]
+	for _, run := range p.runs {
+		s := &run[0]
 		at, start := unsafe.Add(base, s.Offset), len(dst)
-		i += s.run
-		if cap(dst)-start < s.run*MaxIntSize {
-			dst = slices.Grow(dst, s.run*MaxIntSize)
-		}
 		switch s.Op {
-		case OpInt8:
-			dst = putInts(dst, (*int8)(at), s.run)
-		case OpInt16:
-			dst = putInts(dst, (*int16)(at), s.run)
-		case OpInt32:
-			dst = putInts(dst, (*int32)(at), s.run)
-		case OpInt64:
-			dst = putInts(dst, (*int64)(at), s.run)
-		case OpBool, OpUint8:
-			dst = putUints(dst, (*uint8)(at), s.run)
-		case OpUint16:
-			dst = putUints(dst, (*uint16)(at), s.run)
-		case OpUint32:
-			dst = putUints(dst, (*uint32)(at), s.run)
-		case OpUint64:
-			dst = putUints(dst, (*uint64)(at), s.run)
+		case OpBool, OpInt8, OpInt16, OpInt32, OpInt64, OpUint8, OpUint16, OpUint32, OpUint64:
+			dst = putIntegers(slices.Grow(dst, len(run)*MaxIntSize), base, run)
 		case OpFloat32:
 			dst, _ = AppendFloat32(dst, e.float32(*(*float32)(at)))
 		case OpFloat64:
 			dst, _ = AppendFloat64(dst, e.float64(*(*float64)(at)))
 		case OpString:
-			dst = appendStrings(dst, (*string)(at), s.run)
+			dst = appendStrings(dst, base, run)
 		case OpTime:
 			dst = AppendTime(dst, e.time(*(*time.Time)(at)))
 		case OpByteArray:
@@ -91,24 +73,29 @@ func (p *Program) append(dst []byte, base unsafe.Pointer, e encoder) (_ []byte, 
 	return dst, nil
 }
 
-// nth returns one of some variables that lie side by side.
-func nth[T any](first *T, i int) T {
-	return *(*T)(unsafe.Add(unsafe.Pointer(first), uintptr(i)*unsafe.Sizeof(*first)))
-}
-
-// putInts appends n integers that lie side by side, for which dst has room.
-func putInts[N int8 | int16 | int32 | int64](dst []byte, first *N, n int) []byte {
+// putIntegers appends the integers of some steps, for which dst has room. It makes no call, and so keeps all in registers.
+func putIntegers(dst []byte, base unsafe.Pointer, steps []Step) []byte {
 	bytes, end := unsafe.Pointer(unsafe.SliceData(dst)), len(dst)
-	for i := range n {
-		end += PutInt((*[MaxIntSize]byte)(unsafe.Add(bytes, end)), int64(nth(first, i)))
-	}
-	return dst[:end]
-}
-
-func putUints[N uint8 | uint16 | uint32 | uint64](dst []byte, first *N, n int) []byte {
-	bytes, end := unsafe.Pointer(unsafe.SliceData(dst)), len(dst)
-	for i := range n {
-		end += PutUint((*[MaxIntSize]byte)(unsafe.Add(bytes, end)), uint64(nth(first, i)))
+	for i := range steps {
+		at, to := unsafe.Add(base, steps[i].Offset), (*[MaxIntSize]byte)(unsafe.Add(bytes, end))
+		switch op := steps[i].Op; { // the usual ones first
+		case op == OpInt64:
+			end += PutInt(to, *(*int64)(at))
+		case op == OpInt32:
+			end += PutInt(to, int64(*(*int32)(at)))
+		case op == OpBool, op == OpUint8:
+			end += PutUint(to, uint64(*(*uint8)(at)))
+		case op == OpUint64:
+			end += PutUint(to, *(*uint64)(at))
+		case op == OpUint32:
+			end += PutUint(to, uint64(*(*uint32)(at)))
+		case op == OpUint16:
+			end += PutUint(to, uint64(*(*uint16)(at)))
+		case op == OpInt16:
+			end += PutInt(to, int64(*(*int16)(at)))
+		default:
+			end += PutInt(to, int64(*(*int8)(at)))
+		}
 	}
 	return dst[:end]
 }

@@ -34,7 +34,7 @@ type Program struct {
 
 	minSize  int // of an encoding; 0 only if Size is
 	complete bool
-	runStart int // the step that the last one is appended with
+	runs     [][]Step // the steps, as one loop can append them
 }
 
 // A Step encodes what lies at one offset in a value.
@@ -47,7 +47,6 @@ type Step struct {
 
 	key      *Program
 	typ      reflect.Type
-	run      int // how many steps, from this one on, one loop can append
 	ordered  bool
 	timeKeys bool // a map's keys hold times
 }
@@ -150,13 +149,20 @@ func (pl *planner) fill(p *Program, dir Direction) error {
 	if err == nil && p.Size > 0 && len(p.Steps) == 0 {
 		return fmt.Errorf("all the fields of %v are skipped", p.Type)
 	}
+	for i := range p.Steps {
+		if last := len(p.runs) - 1; last >= 0 && p.Steps[i].continues(&p.Steps[i-1]) {
+			p.runs[last] = p.runs[last][:len(p.runs[last])+1]
+		} else {
+			p.runs = append(p.runs, p.Steps[i:i+1])
+		}
+	}
 	p.complete = true
 	return err
 }
 
 // add appends to p the steps for a t at offset.
 func (pl *planner) add(p *Program, t reflect.Type, offset uintptr, dir Direction) (err error) {
-	s := Step{Offset: offset, Dir: dir, typ: t, run: 1}
+	s := Step{Offset: offset, Dir: dir, typ: t}
 	switch {
 	case t.Size() == 0:
 		return nil
@@ -184,11 +190,6 @@ func (pl *planner) add(p *Program, t reflect.Type, offset uintptr, dir Direction
 	}
 	if dir == Descending && !s.ordered {
 		return fmt.Errorf("%v has no order to reverse", t)
-	}
-	if last := len(p.Steps) - 1; last >= 0 && s.continues(&p.Steps[last]) {
-		p.Steps[p.runStart].run++
-	} else {
-		p.runStart = len(p.Steps)
 	}
 	p.Add(s)
 	return nil
@@ -297,9 +298,9 @@ func (p *Program) Add(s Step) {
 	p.minSize += s.minSize()
 }
 
-// continues reports whether the step is an integer or a string that lies straight after one of its kind.
+// continues reports whether the step and the one before it are both integers or both strings, in one direction.
 func (s *Step) continues(last *Step) bool {
-	return (s.Op <= OpUint64 || s.Op == OpString) && s.Op == last.Op && s.Dir == last.Dir && s.Offset == last.Offset+s.typ.Size()
+	return s.Dir == last.Dir && (s.Op <= OpUint64 && last.Op <= OpUint64 || s.Op == OpString && last.Op == OpString)
 }
 
 func (s *Step) minSize() int {

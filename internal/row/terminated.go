@@ -16,12 +16,12 @@ const (
 // Terminator ends a string.
 const Terminator = "\x00\x01"
 
-// appendStrings appends n strings that lie side by side. It moves a short one as a few pieces that may overlap,
+// appendStrings appends the strings of some steps. It moves a short one as a few pieces that may overlap,
 // which costs less than two calls, and less than a branch on its length that no predictor could guess.
-func appendStrings(dst []byte, first *string, n int) []byte {
+func appendStrings(dst []byte, base unsafe.Pointer, steps []Step) []byte {
 	const short = 16
-	for i := range n {
-		v, start := nth(first, i), len(dst)
+	for i := range steps {
+		v, start := *(*string)(unsafe.Add(base, steps[i].Offset)), len(dst)
 		if size := len(v); size > 0 && size <= short && cap(dst)-start >= short+len(Terminator) {
 			from, to := unsafe.Pointer(unsafe.StringData(v)), unsafe.Add(unsafe.Pointer(unsafe.SliceData(dst)), start)
 			var seen uint64

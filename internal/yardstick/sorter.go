@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"unsafe"
 
 	"github.com/lanrat/extsort"
@@ -82,43 +83,59 @@ func sortWithLibrary(input []byte, dir string, memory int, emit func(key, value 
 }
 
 // sortWithExtsort gives extsort the least work: a record is a view of the input, and is its own encoding.
-//
-// extsort limits the records in a chunk rather than bytes. The memory is divided among the chunks that
-// are always in use: one filling, one per worker, and one being saved. Chunks that queue to be saved,
-// the merge's buffers and garbage are not charged.
 func sortWithExtsort(input []byte, dir string, memory int, emit func(key, value []byte) error) error {
+	records := func(yield func([]byte) bool) {
+		for len(input) > 0 {
+			var key []byte
+			if key, _, input = cut(input); !yield(key[:teraRecord]) { // the value follows the key
+				return
+			}
+		}
+	}
+	same := func(record []byte) ([]byte, error) { return record, nil }
+	byKey := func(a, b []byte) int { return bytes.Compare(a[:teraKey], b[:teraKey]) }
+	return extsortOf[[]byte]{same, same, byKey, teraRecord + int(unsafe.Sizeof(input))}.sort(records, dir, memory, func(record []byte) error {
+		return emit(record[:teraKey], record[teraKey:])
+	})
+}
+
+// extsortOf is what extsort needs to know of a type.
+type extsortOf[T any] struct {
+	decode  func([]byte) (T, error)
+	encode  func(T) ([]byte, error)
+	compare func(a, b T) int
+	size    int // of an item in a chunk
+}
+
+// sort divides the memory among the chunks that are always in use: one filling, one per worker, and one being saved.
+// extsort limits the records in a chunk rather than bytes. Chunks that queue to be saved, the merge's buffers and garbage are not charged.
+func (e extsortOf[T]) sort(items iter.Seq[T], dir string, memory int, emit func(T) error) error {
 	const chunks, channelSize = threads + 2, 4096
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-
-	records := make(chan []byte, channelSize)
-	same := func(record []byte) ([]byte, error) { return record, nil }
-	byKey := func(a, b []byte) int { return bytes.Compare(a[:teraKey], b[:teraKey]) }
-	s, sorted, failed := extsort.Generic(records, same, same, byKey, &extsort.Config{
-		ChunkSize:          memory / chunks / (teraRecord + int(unsafe.Sizeof(input))),
+	input := make(chan T, channelSize)
+	s, sorted, failed := extsort.Generic(input, e.decode, e.encode, e.compare, &extsort.Config{
+		ChunkSize:          memory / chunks / e.size,
 		NumWorkers:         threads,
 		SortedChanBuffSize: channelSize,
 		TempFilesDir:       dir,
 	})
 	go s.Sort(ctx)
-	for len(input) > 0 {
-		var key []byte
-		key, _, input = cut(input)
-		record := key[:teraRecord] // the value follows the key
+	for item := range items {
 		select {
-		case records <- record: // as in extsort itself, one channel operation while there is room
+		case input <- item: // as in extsort itself, one channel operation while there is room
 			continue
 		default:
 		}
 		select {
-		case records <- record:
+		case input <- item:
 		case err := <-failed:
 			return err
 		}
 	}
-	close(records)
-	for record := range sorted {
-		if err := emit(record[:teraKey], record[teraKey:]); err != nil {
+	close(input)
+	for item := range sorted {
+		if err := emit(item); err != nil {
 			return err
 		}
 	}

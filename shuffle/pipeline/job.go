@@ -85,7 +85,7 @@ func (r *run) fingerprint(s *step) fingerprint {
 // then differ by their order: by their IDs while both are registered, and otherwise by the manager's count of an ID's uses.
 func (st *stage[K, V, A]) registerInJob() (err error) {
 	d := &st.dependency
-	text := fmt.Appendf(nil, "%x %q %q %t", st.run.fingerprint(st.step), d.Key.Name(), d.Value.Name(), st.combines)
+	text := fmt.Appendf(nil, "%x %q %q %t %t", st.run.fingerprint(st.step), d.Key.Name(), d.Value.Name(), st.combines, d.Sorted || d.Compare != nil)
 	hash := xxh3.Hash128(text)
 	st.fingerprint = hash.Bytes()
 	for id := firstID + int(hash.Lo%(math.MaxInt/8))*2; st.manifest == nil; id += 2 {

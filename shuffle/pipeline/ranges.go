@@ -37,6 +37,18 @@ func (r encodedRanges[K]) Partition(_ K, encoded []byte) int { return r.partitio
 func (r encodedRanges[K]) ByEncoding() func([]byte) int      { return r.partition }
 func (r encodedRanges[K]) partition(encoded []byte) int      { return r.byEncoding.Partition(nil, encoded) }
 
+// of returns the partition of an encoded key.
+func (r *ranges[K]) of(encoded []byte) (int, error) {
+	if r.compare == nil {
+		return r.byEncoding.Partition(nil, encoded), nil
+	}
+	key, err := r.keys.Decode(encoded)
+	if err != nil {
+		return 0, err
+	}
+	return r.Partition(key, encoded), nil
+}
+
 func (r *ranges[K]) choose(keys []partitioner.SampledKey) (err error) {
 	sample := partitioner.Sample{Serializer: r.keys.Name(), Size: mostSamples, Keys: keys}
 	if r.compare == nil {
@@ -80,12 +92,10 @@ func (r *ranges[K]) chooseByEncoding(sample partitioner.Sample) error {
 // splitHot divides by output each section that has one key and nothing else. Its records are in order as they are.
 func (r *ranges[K]) splitHot(sections []section) (split []section) {
 	for _, whole := range sections {
-		if !slices.ContainsFunc(r.hot, whole.hasOnly) {
+		if slices.ContainsFunc(r.hot, whole.hasOnly) {
+			split = append(split, byOutput(whole.statuses, whole.from, whole.to)...)
+		} else {
 			split = append(split, whole)
-			continue
-		}
-		for i := range whole.statuses {
-			split = append(split, section{statuses: whole.statuses[i : i+1], from: whole.from, to: whole.to})
 		}
 	}
 	return split

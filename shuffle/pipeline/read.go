@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/shuffle"
 )
 
@@ -12,6 +13,15 @@ type section struct {
 	statuses []shuffle.MapStatus
 	from, to int
 	bytes    int64
+}
+
+// byOutput returns a section for each output.
+func byOutput(statuses []shuffle.MapStatus, from, to int) []section {
+	sections := make([]section, len(statuses))
+	for i, status := range statuses {
+		sections[i] = section{statuses[i : i+1], from, to, status.Bytes}
+	}
+	return sections
 }
 
 // divide returns the stage's partitions in ranges that suit a task.
@@ -30,6 +40,17 @@ func reading[U any](s *step, o *outputs, sections []section, read readFunc[U]) s
 		own := &sections[part]
 		return t.fail(s, read(t, own.statuses, own.from, own.to, emit))
 	}}
+}
+
+// weighed returns a source of the very records that a stage holds, which knows their weight.
+func weighed[U any](items source[U], o *outputs, sections []section) source[U] {
+	var records int64
+	for _, status := range o.statuses {
+		records += status.Records
+	}
+	perByte := (2*float64(o.rawBytes()) + float64(records)*float64(memory.SizeOf[U](2))) / float64(max(o.storedBytes(), 1))
+	items.weigh = func(part int) int64 { return int64(perByte * float64(sections[part].bytes)) }
+	return items
 }
 
 // through returns a dataset that is read from a stage which its input fills.

@@ -82,15 +82,20 @@ func (r *run) blame(s *step, err error) error {
 
 // tasks calls work for 0 to n-1, so many at once. The first error or panic cancels the others.
 func (r *run) tasks(s *step, n, parallelism int, work func(t *task, i int) error) error {
-	return fork.Each(r.ctx, n, parallelism, func(ctx context.Context, i int) (err error) {
-		t := &task{run: r, ctx: ctx, at: s}
-		defer func() {
-			if cause := recover(); cause != nil {
-				err = r.blame(t.at, panicError(cause))
-			}
-		}()
-		return t.fail(s, work(t, i))
+	return fork.Each(r.ctx, n, parallelism, func(ctx context.Context, i int) error {
+		return r.task(ctx, s, func(t *task) error { return work(t, i) })
 	})
+}
+
+// task calls work on this goroutine, and returns a panic as an error.
+func (r *run) task(ctx context.Context, s *step, work func(t *task) error) (err error) {
+	t := &task{run: r, ctx: ctx, at: s}
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = r.blame(t.at, panicError(cause))
+		}
+	}()
+	return t.fail(s, work(t))
 }
 
 // eachPart is tasks for a stage whose parts are independent.

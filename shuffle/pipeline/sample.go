@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"bytes"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -17,8 +18,7 @@ const (
 )
 
 // A sample is a random choice of a sort's encoded keys, within a number and a size. It is safe for concurrent use.
-type sample[T any] struct {
-	encodeKey func(dst []byte, item T) ([]byte, error)
+type sample struct {
 	mostBytes int64
 	cutoff    atomic.Uint64 // of the tickets that are kept
 
@@ -27,22 +27,20 @@ type sample[T any] struct {
 	bytes int64
 }
 
-func newSample[T any](memory int64, encodeKey func([]byte, T) ([]byte, error)) *sample[T] {
-	s := &sample[T]{encodeKey: encodeKey, mostBytes: memory / 32}
+func newSample(memory int64) *sample {
+	s := &sample{mostBytes: memory / 32}
 	s.cutoff.Store(math.MaxUint64 / sampleEvery)
 	return s
 }
 
-// offer adds an item with the chance that all those in the sample have had.
-func (s *sample[T]) offer(item T) error {
-	if rand.Uint64() > s.cutoff.Load() {
-		return nil
+// offer adds a copy of a key, with the chance that all those in the sample have had.
+func (s *sample) offer(key []byte) {
+	if rand.Uint64() <= s.cutoff.Load() {
+		s.add(bytes.Clone(key))
 	}
-	return s.add(item)
 }
 
-func (s *sample[T]) add(item T) error {
-	key, err := s.encodeKey(nil, item)
+func (s *sample) add(key []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.keys = append(s.keys, partitioner.SampledKey{Ticket: rand.Uint64N(s.cutoff.Load() + 1), Encoded: key})
@@ -50,10 +48,9 @@ func (s *sample[T]) add(item T) error {
 	for len(s.keys) > mostSamples || s.bytes > s.mostBytes && len(s.keys) > 1 {
 		s.halve()
 	}
-	return err
 }
 
-func (s *sample[T]) halve() {
+func (s *sample) halve() {
 	cutoff := s.cutoff.Load() / 2
 	s.cutoff.Store(cutoff)
 	s.keys = slices.DeleteFunc(s.keys, func(k partitioner.SampledKey) bool { return k.Ticket >= cutoff })

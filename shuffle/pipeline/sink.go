@@ -12,10 +12,12 @@ import (
 )
 
 // Each runs a plan and calls f on its items, in order and on the caller's goroutine. It returns f's first error as it is.
-// The steps after the plan's last shuffle run on that goroutine too: EachPart gives them all the cores.
+// The functions of the steps after the plan's last shuffle run on that goroutine too: EachPart gives them all the cores.
 func Each[T any](ctx context.Context, m *shuffle.Manager, d Dataset[T], f func(T) error) error {
 	sink := newDataset[T](after(d, "Each"), nil).step
 	return consume(ctx, m, d, func(r *run, items source[T]) error {
+		items, stop := readAhead(r, sink, items)
+		defer stop()
 		return r.eachPart(sink, items.parts, 1, func(t *task, part int) error {
 			return items.read(t, part, func(item T) error {
 				t.at = sink
@@ -88,18 +90,22 @@ func Collect[T any](ctx context.Context, m *shuffle.Manager, d Dataset[T]) ([]T,
 	err := consume(ctx, m, d, func(r *run, items source[T]) error {
 		parts = make([][]T, items.parts)
 		return r.eachPart(sink, items.parts, r.parallelism, func(t *task, part int) error {
-			var own []T
-			defer func() { parts[part] = own }()
-			return items.read(t, part, func(item T) error {
-				own = append(own, item)
-				return nil
-			})
+			return items.appendTo(t, part, &parts[part])
 		})
 	})
 	if err != nil {
 		return nil, err
 	}
 	return slices.Concat(parts...), nil
+}
+
+func (src source[T]) appendTo(t *task, part int, items *[]T) error {
+	own := *items // which shares no cache line with another task's
+	defer func() { *items = own }()
+	return src.read(t, part, func(item T) error {
+		own = append(own, item)
+		return nil
+	})
 }
 
 func consume[T any](ctx context.Context, m *shuffle.Manager, d Dataset[T], use func(*run, source[T]) error) error {

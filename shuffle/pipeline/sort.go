@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
-	"slices"
 
 	"github.com/sortshuffle/sortshuffle/codec"
 	"github.com/sortshuffle/sortshuffle/shuffle"
@@ -58,15 +57,16 @@ type sort[T, K, V any] struct {
 	record    recorder[T, K, V]
 	read      readFunc[T]
 
-	unsorted store[T] // holds an input that can be read only once while that is sampled
+	unsorted *stage[K, V, V] // holds an input that can be read only once, while that is sampled
+	sample   *sample
 	ranges   *ranges[K]
 }
 
 func newSort[T, K, V any](r *run, s *step, input opener[T], encodeKey func([]byte, T) ([]byte, error), d shuffle.Dependency[K, V]) *sort[T, K, V] {
-	so := &sort[T, K, V]{input: input, encodeKey: encodeKey, unsorted: newStore[T](r, s), ranges: &ranges[K]{keys: d.Key, compare: d.Compare}}
+	so := &sort[T, K, V]{input: input, encodeKey: encodeKey, sample: newSample(r.memory), ranges: &ranges[K]{keys: d.Key, compare: d.Compare}}
 	l := plain(d)
 	l.partitioner = so.ranges.partitioner
-	so.stage = newStage(r, s, l)
+	so.unsorted, so.stage = newStage(r, s, unpartitioned(d.Key, d.Value)), newStage(r, s, l)
 	return so
 }
 
@@ -77,81 +77,75 @@ func (so *sort[T, K, V]) open() (source[T], error) {
 		}
 	}
 	sections, err := so.divide()
-	return reading(so.step, so.outputs, so.ranges.splitHot(sections), so.read), err
+	sections = so.ranges.splitHot(sections)
+	return weighed(reading(so.step, so.outputs, sections, so.read), so.outputs, sections), err
 }
 
 func (so *sort[T, K, V]) writeRanges() error {
-	r, sample := so.run, newSample(so.run.memory, so.encodeKey)
-	in, err := so.sampleInput(sample)
+	if so.unsorted.resume() {
+		return so.copyUnsorted()
+	}
+	in, err := so.input()
 	if err != nil {
 		return err
 	}
-	partitions := r.partitions(in.bytes)
-	if err := so.stage.open(partitions); err != nil {
+	// Gob's values cannot be copied raw. With no sample they go to one range, which one task sorts.
+	if in.slice != nil || !so.dependency.Value.Relocatable() {
+		if err := so.chooseRanges(in.bytes, in.slice); err != nil {
+			return err
+		}
+		return write(so.stage, in, so.ranges.partitions, so.record)
+	}
+	if err := write(so.unsorted, in, 1, so.record); err != nil {
 		return err
 	}
-	err = r.tasks(so.step, 1, 1, func(*task, int) error {
-		for range min(len(in.slice)/sampleEvery, samplesPerPartition*partitions) {
-			if err := sample.add(in.slice[rand.IntN(len(in.slice))]); err != nil {
+	return so.copyUnsorted()
+}
+
+// chooseRanges registers the stage, with bounds from the sample and from any items that are at hand.
+func (so *sort[T, K, V]) chooseRanges(bytes int64, items []T) error {
+	if err := so.stage.open(so.run.partitions(bytes)); err != nil {
+		return err
+	}
+	return so.run.task(so.run.ctx, so.step, func(*task) error {
+		for range min(len(items)/sampleEvery, samplesPerPartition*so.ranges.partitions, mostSamples) {
+			key, err := so.encodeKey(nil, items[rand.IntN(len(items))])
+			if err != nil {
 				return err
 			}
+			so.sample.add(key)
 		}
-		return so.ranges.choose(sample.keys)
+		return so.ranges.choose(so.sample.keys)
 	})
+}
+
+type rawRecord struct{ key, value []byte }
+
+// copyUnsorted reads the stored records twice, and decodes none: for the sample, and then into their ranges.
+func (so *sort[T, K, V]) copyUnsorted() error {
+	r, s, from := so.run, so.step, so.unsorted
+	records := reading(s, from.outputs, byOutput(from.statuses, 0, 1), func(t *task, statuses []shuffle.MapStatus, _, _ int, emit func(rawRecord) error) error {
+		return from.handle.ReadRaw(t.ctx, statuses, 0, 1, func(key, value []byte) error { return emit(rawRecord{key, value}) })
+	})
+	err := r.tasks(s, records.parts, r.parallelism, func(t *task, part int) error {
+		return records.read(t, part, func(record rawRecord) error {
+			so.sample.offer(record.key)
+			return nil
+		})
+	})
+	if err == nil {
+		err = so.chooseRanges(records.bytes, nil)
+	}
 	if err != nil {
 		return err
 	}
-	return write(so.stage, in, partitions, so.record)
-}
-
-// sampleInput returns the input in a form that can be read now. Unless that is a slice, it has offered each item to the sample.
-func (so *sort[T, K, V]) sampleInput(sample *sample[T]) (in source[T], err error) {
-	r, s, st := so.run, so.step, so.unsorted
-	offer := func(t *task, emit func(T) error) func(T) error {
-		return func(item T) error {
-			t.at = s
-			if err := sample.offer(item); err != nil {
-				return t.fail(s, err)
+	return write(so.stage, records, so.ranges.partitions, func(_ *task, out *output[K, V]) func(rawRecord) error {
+		return func(record rawRecord) error {
+			partition, err := so.ranges.of(record.key)
+			if err == nil {
+				err = out.writer.WriteRaw(partition, record.key, record.value)
 			}
-			return emit(item)
-		}
-	}
-	if st.resume() {
-		in = st.items()
-		return in, r.eachPart(s, in.parts, r.parallelism, func(t *task, part int) error {
-			return in.read(t, part, offer(t, func(T) error { return nil }))
-		})
-	}
-	if in, err = so.input(); err != nil || in.slice != nil {
-		return in, err
-	}
-	err = st.write(transformed(in, offer))
-	return st.items(), err
-}
-
-// dropBeyond passes on the items that may be among the first so many, by those that their part has had so far.
-func dropBeyond[T any](s *step, input opener[T], limit int, encodeKey func([]byte, T) ([]byte, error)) opener[T] {
-	const mostKeys, longestKey = 1 << 12, 256 // which keep its memory small
-	if limit < 1 || limit > mostKeys {
-		return input
-	}
-	return transform(input, func(t *task, emit func(T) error) func(T) error {
-		var least []string // keys, of which the first limit are sorted once full is set
-		var key []byte
-		full := false
-		return func(item T) (err error) {
-			t.at = s
-			if key, err = encodeKey(key[:0], item); err != nil || full && string(key) >= least[limit-1] {
-				return t.fail(s, err)
-			}
-			if len(key) <= longestKey {
-				least = append(least, string(key))
-			}
-			if len(least) == 2*limit {
-				slices.Sort(least)
-				least, full = least[:limit], true
-			}
-			return emit(item)
+			return out.wrote(err)
 		}
 	})
 }

@@ -24,16 +24,19 @@ func FromSlice[T any](items []T) Dataset[T] {
 		parts := min(len(items), partsPerWorker*r.parallelism)
 		start := func(part int) int64 { return int64(len(items)) * int64(part) / int64(parts) }
 		read := func(t *task, part int, emit func(T) error) error {
-			own := items[start(part):start(part+1)]
-			for i := range own {
-				if t.failed() || emit(own[i]) != nil {
-					return t.err
-				}
-			}
-			return nil
+			return emitAll(t, items[start(part):start(part+1)], emit)
 		}
 		return ready(source[T]{parts: parts, read: read, bytes: memory.SizeOf[T](len(items)), slice: items})
 	})
+}
+
+func emitAll[T any](t *task, items []T, emit func(T) error) error {
+	for i := range items {
+		if t.failed() || emit(items[i]) != nil {
+			return t.err
+		}
+	}
+	return nil
 }
 
 // digestOf tells slices apart by as much of their content as can be encoded.

@@ -16,6 +16,7 @@ type handle[K, V, A any] interface {
 	registered
 	NewWriter(ctx context.Context, mapID int) (*shuffle.Writer[K, V], error)
 	Read(ctx context.Context, statuses []shuffle.MapStatus, from, to int, f func(K, A) error) error
+	ReadRaw(ctx context.Context, statuses []shuffle.MapStatus, from, to int, f func(key, value []byte) error) error
 	ReadGroups(ctx context.Context, statuses []shuffle.MapStatus, from, to int, f func(K, shuffle.Group[K, A]) error) error
 	Plan(statuses []shuffle.MapStatus, target int64) ([]shuffle.Part, error)
 	Side(statuses []shuffle.MapStatus) shuffle.Side[K, A]
