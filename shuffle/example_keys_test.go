@@ -162,7 +162,7 @@ func ExampleDependency_secondarySort() {
 }
 
 // An inner join keeps one side of each key in memory, and streams the other.
-func ExampleCoGroup() {
+func ExampleJoin() {
 	m := must(shuffle.NewManager(shuffle.Config{}))
 	defer m.Close()
 	byID := partitioner.Hash[int](4)
@@ -171,25 +171,10 @@ func ExampleCoGroup() {
 	left := products.Side([]shuffle.MapStatus{mapTask(products, 0, maps.All(map[int]string{1: "tea", 2: "rice", 3: "salt"}))})
 	right := sales.Side([]shuffle.MapStatus{mapTask(sales, 0, maps.All(map[int]float64{1: 4.5, 3: 0.8, 9: 2}))})
 
-	join := func(id int, names shuffle.Group[int, string], amounts shuffle.Group[int, float64]) error {
-		var kept []string
-		for name, err := range names.Values() {
-			if err != nil {
-				return err
-			}
-			kept = append(kept, name)
-		}
-		for amount, err := range amounts.Values() {
-			if err != nil {
-				return err
-			}
-			for _, name := range kept {
-				fmt.Println(id, name, amount)
-			}
-		}
-		return nil
-	}
-	check(shuffle.CoGroup(context.Background(), left, right, 0, byID.Partitions(), join))
+	check(shuffle.Join(context.Background(), left, right, 0, byID.Partitions(), func(id int, name string, amount float64) error {
+		_, err := fmt.Println(id, name, amount)
+		return err
+	}))
 	// Output:
 	// 1 tea 4.5
 	// 3 salt 0.8

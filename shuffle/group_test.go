@@ -177,7 +177,7 @@ func TestSecondLoopOverAGroupFailsTheReadAndPointsToTheJoin(t *testing.T) {
 		}
 		return nil
 	})
-	assert.ErrorContains(t, err, "to join two groups")
+	assert.ErrorContains(t, err, "shuffle.Join")
 	assert.Equal(t, []string{"14", "15"}, joined)
 	assert.Equal(t, []string{"a", "k"}, visited, "an empty group may be looped over again")
 

@@ -78,7 +78,7 @@ func putIntegers(dst []byte, base unsafe.Pointer, steps []Step) []byte {
 	bytes, end := unsafe.Pointer(unsafe.SliceData(dst)), len(dst)
 	for i := range steps {
 		at, to := unsafe.Add(base, steps[i].Offset), (*[MaxIntSize]byte)(unsafe.Add(bytes, end))
-		switch op := steps[i].Op; { // the usual ones first
+		switch op := steps[i].Op; { //nolint:staticcheck // tests in this order are faster than a jump table
 		case op == OpInt64:
 			end += PutInt(to, *(*int64)(at))
 		case op == OpInt32:

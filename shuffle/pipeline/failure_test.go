@@ -93,7 +93,7 @@ func TestPartThatFailsFailsTheRunThoughItsLoopIgnoresThat(t *testing.T) {
 	failing := pipeline.FromSeq(func(yield func(int, error) bool) { _ = yield(1, nil) && yield(0, errInjected) })
 	var last error
 	err := pipeline.EachPart(t.Context(), newManager(t, shuffle.Config{}), failing, func(_ int, items iter.Seq2[int, error]) error {
-		for _, last = range items { //nolint:revive // it only looks at the errors
+		for _, last = range items {
 		}
 		return nil
 	})
@@ -106,7 +106,8 @@ func TestLoopMayStopEarlyAndASecondOneFailsTheRun(t *testing.T) {
 	for loops, want := range map[int]string{1: "", 2: "take one loop"} {
 		partErr := pipeline.EachPart(t.Context(), m, numbers, func(_ int, items iter.Seq2[int, error]) error {
 			for range loops {
-				for range items {
+				for _, err := range items {
+					_ = err
 					break
 				}
 			}

@@ -59,7 +59,8 @@ func TestHotKeyIsSharedAmongTasks(t *testing.T) {
 		var hotParts, hotItems atomic.Int64
 		require.NoError(t, pipeline.EachPart(t.Context(), newManager(t, shuffle.Config{}), d, func(_ int, items iter.Seq2[int, error]) error {
 			var hot int64
-			for n := range items {
+			for n, err := range items {
+				assert.NoError(t, err)
 				if key(n) == 0 {
 					hot++
 				}
@@ -92,7 +93,7 @@ func TestSharedStepRunsOnceAndStreamIsRangedOverOnce(t *testing.T) {
 	var loops, calls atomic.Int64
 	numbers := pipeline.FromSeq(func(yield func(int, error) bool) {
 		loops.Add(1)
-		for n := 0; n < 100 && yield(n, nil); n++ { //nolint:revive // yield does the work
+		for n := 0; n < 100 && yield(n, nil); n++ {
 		}
 	})
 	shared := pipeline.Map(numbers, func(n int) int { calls.Add(1); return n })

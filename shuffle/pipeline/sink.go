@@ -130,7 +130,7 @@ func Keep[T any](ctx context.Context, m *shuffle.Manager, d Dataset[T]) (kept Da
 	if err != nil {
 		return kept, releaseNothing, err
 	}
-	return keptDataset(st.handle, st.outputs, sink.site), st.outputs.remove, nil
+	return keptDataset(st.handle, st.outputs, sink.site), st.remove, nil
 }
 
 // keptDataset refers to nothing of the plan that made its items, so that a loop's earlier rounds can be collected.
