@@ -102,12 +102,12 @@ func TestPartThatFailsFailsTheRunThoughItsLoopIgnoresThat(t *testing.T) {
 }
 
 func TestLoopMayStopEarlyAndASecondOneFailsTheRun(t *testing.T) {
-	m, numbers := newManager(t, shuffle.Config{}), pipeline.Distinct(stream(upTo(100)))
+	m, numbers := newManager(t, shuffle.Config{}), pipeline.Take(pipeline.Distinct(stream(upTo(200))), 100)
 	for loops, want := range map[int]string{1: "", 2: "take one loop"} {
+		var last error
 		partErr := pipeline.EachPart(t.Context(), m, numbers, func(_ int, items iter.Seq2[int, error]) error {
 			for range loops {
-				for _, err := range items {
-					_ = err
+				for _, last = range items {
 					break
 				}
 			}
@@ -119,7 +119,7 @@ func TestLoopMayStopEarlyAndASecondOneFailsTheRun(t *testing.T) {
 			}
 			return nil
 		}))
-		for _, err := range []error{partErr, groupErr} {
+		for _, err := range []error{last, partErr, groupErr} {
 			assert.Equal(t, want == "", err == nil)
 			assert.Contains(t, fmt.Sprint(err), want)
 		}

@@ -32,7 +32,7 @@ func planGroups[T, K, U any](d Dataset[T], key func(T) K, f func(K, iter.Seq[T],
 	return func(r *run, s *step) opener[U] {
 		input, exactKeys := planInput(r, d), exact[K]()
 		st := newStage(r, s, plain(byHash(keysOf[K](r, s), valuesOf[T](r, s))))
-		return through(st, input, keyedBy(s, key), func(t *task, statuses []shuffle.MapStatus, from, to int, emit func(U) error) error {
+		return unweighed(through(st, input, keyedBy(s, key), func(t *task, statuses []shuffle.MapStatus, from, to int, emit func(U) error) error {
 			emit = guard(t, s, emit)
 			return st.handle.ReadGroups(t.ctx, statuses, from, to, func(decoded K, records shuffle.Group[K, T]) error {
 				g := &group[K, T]{task: t, step: s, records: records}
@@ -45,7 +45,16 @@ func planGroups[T, K, U any](d Dataset[T], key func(T) K, f func(K, iter.Seq[T],
 				}
 				return t.fail(s, f(decoded, g.items, emit))
 			})
-		})
+		}))
+	}
+}
+
+// unweighed is for what a user's function emits, which may be lent, and of any size.
+func unweighed[T any](open opener[T]) opener[T] {
+	return func() (source[T], error) {
+		items, err := open()
+		items.weigh = nil
+		return items, err
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"math"
 	"path"
 	"runtime"
-	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
 
@@ -17,44 +16,6 @@ import (
 	"github.com/sortshuffle/sortshuffle/partitioner"
 	"github.com/sortshuffle/sortshuffle/shuffle"
 )
-
-// outputs are what a stage has stored.
-type outputs struct {
-	shuffle  registered          // nil until the stage is registered
-	statuses []shuffle.MapStatus // by map ID
-	removed  atomic.Bool
-
-	// In a Job, a second shuffle holds one record once the stage is whole: its fingerprint and its map IDs.
-	manifest    *shuffle.Handle[fingerprint, []int]
-	fingerprint fingerprint
-}
-
-func (o *outputs) storedBytes() (bytes int64) {
-	for _, status := range o.statuses {
-		bytes += status.Bytes
-	}
-	return bytes
-}
-
-func (o *outputs) rawBytes() (bytes int64) {
-	for _, status := range o.statuses {
-		bytes += status.RawBytes
-	}
-	return bytes
-}
-
-func (o *outputs) remove() error {
-	o.removed.Store(true)
-	if o.manifest != nil {
-		if err := o.manifest.Remove(); err != nil {
-			return err
-		}
-	}
-	if o.shuffle == nil {
-		return nil
-	}
-	return o.shuffle.Remove()
-}
 
 // A fingerprint stands for a step and all that it depends on, the same in each process.
 type fingerprint = [16]byte
@@ -89,8 +50,8 @@ func (st *stage[K, V, A]) registerInJob() (err error) {
 	hash := xxh3.Hash128(text)
 	st.fingerprint = hash.Bytes()
 	for id := firstID + int(hash.Lo%(math.MaxInt/8))*2; st.manifest == nil; id += 2 {
-		st.manifest, err = shuffle.Register(st.run.manager, shuffle.Dependency[fingerprint, []int]{
-			ID: id, Key: codec.Struct[fingerprint](), Value: codec.Struct[[]int](), Partitioner: partitioner.Hash[fingerprint](1),
+		st.manifest, err = shuffle.Register(st.run.manager, shuffle.Dependency[fingerprint, []index.Ref]{
+			ID: id, Key: codec.Struct[fingerprint](), Value: codec.Struct[[]index.Ref](), Partitioner: partitioner.Hash[fingerprint](1),
 		})
 		if err != nil && !errors.Is(err, fault.ErrInUse) {
 			return err
@@ -108,10 +69,11 @@ func (st *stage[K, V, A]) resume() (whole bool) {
 	if err != nil {
 		return false
 	}
-	err = st.manifest.Read(st.run.ctx, []shuffle.MapStatus{status}, 0, 1, func(of fingerprint, ids []int) (err error) {
-		st.statuses, whole = make([]shuffle.MapStatus, len(ids)), of == st.fingerprint
-		for i := 0; i < len(ids) && err == nil; i++ {
-			st.statuses[i], err = st.shuffle.Find(ids[i])
+	err = st.manifest.Read(st.run.ctx, []shuffle.MapStatus{status}, 0, 1, func(of fingerprint, refs []index.Ref) (err error) {
+		st.statuses, whole = make([]shuffle.MapStatus, len(refs)), of == st.fingerprint
+		for i := 0; i < len(refs) && whole; i++ {
+			st.statuses[i], err = st.shuffle.Find(refs[i].Map)
+			whole = err == nil && st.statuses[i].Ref() == refs[i]
 		}
 		return err
 	})
@@ -126,7 +88,7 @@ func (o *outputs) discardStale(mapID int) error {
 	return discard(o.shuffle, mapID)
 }
 
-// discardManifest must come before any output of the stage is written again.
+// discardManifest makes way for a new one.
 func (o *outputs) discardManifest() error {
 	if o.manifest == nil {
 		return nil
@@ -150,16 +112,16 @@ func (o *outputs) noteWhole(ctx context.Context) error {
 	if o.manifest == nil {
 		return nil
 	}
-	ids := make([]int, len(o.statuses))
+	refs := make([]index.Ref, len(o.statuses))
 	for i, status := range o.statuses {
-		ids[i] = status.Map
+		refs[i] = status.Ref()
 	}
 	w, err := o.manifest.NewWriter(ctx, 0)
 	if err != nil {
 		return err
 	}
 	defer w.Abort()
-	if err := w.Write(o.fingerprint, ids); err != nil {
+	if err := w.Write(o.fingerprint, refs); err != nil {
 		return err
 	}
 	_, err = w.Commit()

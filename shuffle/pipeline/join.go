@@ -70,10 +70,12 @@ func (j join[L, R, K, U]) plan(read func(*task, *step, shuffle.JoinPart[K, L, R]
 			if err := writeSides(left, right); err != nil {
 				return source[U]{}, err
 			}
-			target := r.partBytes(left.storedBytes() + right.storedBytes())
+			leftStored, leftRaw, _ := left.totals()
+			rightStored, rightRaw, _ := right.totals()
+			target := r.partBytes(leftStored + rightStored)
 			parts, err := shuffle.PlanJoin(r.ctx, left.handle.Side(left.statuses), right.handle.Side(right.statuses), target)
 			return source[U]{
-				parts: len(parts), bytes: left.rawBytes() + right.rawBytes(),
+				parts: len(parts), bytes: leftRaw + rightRaw,
 				release: func() error { return cmp.Or(left.remove(), right.remove()) },
 				read: func(t *task, part int, emit func(U) error) error {
 					t.at = s

@@ -26,7 +26,8 @@ func byOutput(statuses []shuffle.MapStatus, from, to int) []section {
 
 // divide returns the stage's partitions in ranges that suit a task.
 func (st *stage[K, V, A]) divide() (sections []section, _ error) {
-	parts, err := st.handle.Plan(st.statuses, st.run.partBytes(st.storedBytes()))
+	stored, _, _ := st.totals()
+	parts, err := st.handle.Plan(st.statuses, st.run.partBytes(stored))
 	for _, part := range parts {
 		sections = append(sections, section{st.statuses, part.From, part.To, part.Bytes})
 	}
@@ -35,22 +36,17 @@ func (st *stage[K, V, A]) divide() (sections []section, _ error) {
 
 // reading returns a source that has a part for each section.
 func reading[U any](s *step, o *outputs, sections []section, read readFunc[U]) source[U] {
-	return source[U]{parts: len(sections), bytes: o.rawBytes(), release: o.remove, read: func(t *task, part int, emit func(U) error) error {
-		t.at = s
-		own := &sections[part]
-		return t.fail(s, read(t, own.statuses, own.from, own.to, emit))
-	}}
-}
-
-// weighed returns a source of the very records that a stage holds, which knows their weight.
-func weighed[U any](items source[U], o *outputs, sections []section) source[U] {
-	var records int64
-	for _, status := range o.statuses {
-		records += status.Records
+	stored, raw, records := o.totals()
+	weight := (2*float64(raw) + float64(records)*float64(memory.SizeOf[U](2))) / float64(max(stored, 1)) // of a stored byte
+	return source[U]{
+		parts: len(sections), bytes: raw, release: o.remove,
+		weigh: func(part int) int64 { return int64(weight * float64(sections[part].bytes)) },
+		read: func(t *task, part int, emit func(U) error) error {
+			t.at = s
+			own := &sections[part]
+			return t.fail(s, read(t, own.statuses, own.from, own.to, emit))
+		},
 	}
-	perByte := (2*float64(o.rawBytes()) + float64(records)*float64(memory.SizeOf[U](2))) / float64(max(o.storedBytes(), 1))
-	items.weigh = func(part int) int64 { return int64(perByte * float64(sections[part].bytes)) }
-	return items
 }
 
 // through returns a dataset that is read from a stage which its input fills.

@@ -55,32 +55,32 @@ func (src source[T]) sequence(t *task, sink *step, part int) iter.Seq2[T, error]
 			return
 		}
 		looped = true
-		err := src.readWhile(t, part, func(item T) bool {
+		more := src.readWhile(t, part, func(item T) bool {
 			t.at = sink
 			return yield(item, nil)
 		})
 		t.at = sink
-		if err != nil && !errors.Is(err, errEnough) {
-			yield(none, err)
+		if more && t.err != nil {
+			yield(none, t.err)
 		}
 	}
 }
 
-// readWhile reads a part until more reports false. It then returns errEnough, which does not stick to the task.
-func (src source[T]) readWhile(t *task, part int, more func(T) bool) error {
-	enough := false
-	err := src.read(t, part, func(item T) error {
-		if more(item) {
+// readWhile reads a part until f reports false, and returns f's last result. An error sticks to the task, but that stop does not.
+func (src source[T]) readWhile(t *task, part int, f func(T) bool) (more bool) {
+	more = true
+	var failure error
+	_ = t.fail(t.at, src.read(t, part, func(item T) error {
+		if more = f(item); more {
 			return nil
 		}
-		enough = t.err == nil
+		failure = t.err
 		return t.stop(errEnough)
-	})
-	if enough {
-		t.err = nil
-		return errEnough
+	}))
+	if !more {
+		t.err = failure
 	}
-	return t.fail(t.at, err)
+	return more
 }
 
 // Collect runs a plan and returns its items, which are outside the budget.

@@ -10,7 +10,7 @@ import (
 )
 
 // SortBy returns the items in the order of their keys, and equal keys in the order of the input. A key is a number,
-// a string, a time, a pointer to one, or a struct of those. The tag `shuffle:"desc"` reverses the order of a field.
+// a string, a time, a pointer to one, a struct of those, or a []byte. The tag `shuffle:"desc"` reverses the order of a field.
 func SortBy[T, K any](d Dataset[T], key func(T) K) Dataset[T] {
 	return newDataset(after(d, "SortBy", reflect.ValueOf(key)), func(r *run, s *step) opener[T] {
 		input, keys := planInput(r, d), keysOf[K](r, s)
@@ -77,8 +77,7 @@ func (so *sort[T, K, V]) open() (source[T], error) {
 		}
 	}
 	sections, err := so.divide()
-	sections = so.ranges.splitHot(sections)
-	return weighed(reading(so.step, so.outputs, sections, so.read), so.outputs, sections), err
+	return reading(so.step, so.outputs, so.ranges.splitHot(sections), so.read), err
 }
 
 func (so *sort[T, K, V]) writeRanges() error {

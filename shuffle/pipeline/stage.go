@@ -3,7 +3,7 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"sync/atomic"
+	"math/rand/v2"
 
 	"github.com/sortshuffle/sortshuffle/codec"
 	"github.com/sortshuffle/sortshuffle/internal/fault"
@@ -80,12 +80,10 @@ func newStage[K, V, A any](r *run, s *step, l layout[K, V, A]) *stage[K, V, A] {
 // firstID is the least ID of a pipeline's shuffle, which leaves the usual ones to a manager's other users.
 const firstID = 1 << 30
 
-var lastID atomic.Uint32
-
 // open registers the shuffle, unless it is.
 func (st *stage[K, V, A]) open(partitions int) (err error) {
 	for st.handle == nil && (err == nil || errors.Is(err, fault.ErrInUse)) {
-		err = st.registerAs(firstID+int(lastID.Add(1)%firstID), partitions)
+		err = st.registerAs(firstID+rand.IntN(firstID), partitions)
 	}
 	return st.run.blame(st.step, err)
 }

@@ -140,7 +140,7 @@ func Take[T any](d Dataset[T], n int) Dataset[T] {
 
 func (src source[T]) readFirst(t *task, n int, emit func(T) error) error {
 	for part := 0; part < src.parts && n > 0 && t.err == nil; part++ {
-		_ = src.readWhile(t, part, func(item T) bool { // any other error than errEnough sticks
+		src.readWhile(t, part, func(item T) bool {
 			n--
 			return emit(item) == nil && n > 0
 		})
