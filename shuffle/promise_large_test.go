@@ -49,7 +49,8 @@ func TestLargeSpillInPartsReportsEveryFaultAndLeavesNothing(t *testing.T) {
 			c.OnEvent = func(e shuffle.Event) {
 				if e.Kind == shuffle.EventSpill {
 					spills++
-					assert.Greater(t, len(x.rig.temporaries()), spills)
+					files := len(x.rig.temporaries())
+					assert.True(t, files > spills || x.hasStruck(), "%d files of %d spills", files, spills) // a cancellation frees them at once
 				}
 			}
 			x.rig = rigOn(t, written.disk, c, d)

@@ -89,6 +89,12 @@ func (x *trial) due() bool {
 	return x.struck
 }
 
+func (x *trial) hasStruck() bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.struck
+}
+
 func (x *trial) callback() {
 	x.mu.Lock()
 	due := x.inCallback && x.due()

@@ -22,8 +22,8 @@ const (
 	// Floor is what a task may always hold in records, and so about the least that it spills at once.
 	Floor = 256 << 10
 
-	// garbagePerTask is left free for each further task that holds records. Small shares mean many spills,
-	// and the collector lets their garbage grow as large as all that is live.
+	// garbagePerTask is left free for each further task that has held records, until it ends. Small shares mean
+	// many spills and merges, and the collector lets their garbage grow as large as all that is live.
 	garbagePerTask = 128 << 10
 
 	defaultLimit = 256 << 20
@@ -67,6 +67,8 @@ type Budget struct {
 
 	mu       sync.Mutex
 	holders  map[*Consumer]struct{} // those that hold records
+	started  int                    // open consumers that hold records or have held them
+	crowd    int                    // the most of those at once, since no consumer was open
 	reserved int64                  // by all consumers
 	promised int64                  // the part of reserved that is not allocated yet
 	peak     int64
@@ -157,11 +159,15 @@ func (b *Budget) emptyPools() {
 	b.setAside = 0
 }
 
-// available returns what the consumers share. They keep half the limit, however much else needs it.
-func (b *Budget) available() int64 {
-	others := int64(max(len(b.holders)-1, 0))
+// available returns what the consumers share.
+func (b *Budget) available() int64 { return b.availableTo(b.started) }
+
+// availableTo is available for so many started consumers. They keep half the limit, however much else needs it.
+func (b *Budget) availableTo(consumers int) int64 {
+	others := int64(max(consumers-1, 0))
 	return b.limit - min(b.setAside+b.cached+others*garbagePerTask, b.limit/2)
 }
 
 // trim keeps what is allocated, in use or pooled, within the limit.
-func (b *Budget) trim() { b.idle.shrink(b.available() - (b.reserved - b.promised)) }
+// The pool does not take up the room for garbage as a crowd's tasks end, since the last of them still make as much.
+func (b *Budget) trim() { b.idle.shrink(b.availableTo(b.crowd) - (b.reserved - b.promised)) }

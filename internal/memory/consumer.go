@@ -13,6 +13,7 @@ type Consumer struct {
 
 	// Guarded by budget.mu:
 	folds    bool
+	started  bool // it has held records
 	closed   bool
 	helpers  int // goroutines that use its buffers
 	promised int64
@@ -108,6 +109,9 @@ func (c *Consumer) end(recycle bool) {
 	}
 	c.closed = true
 	delete(b.holders, c)
+	if c.started {
+		b.started--
+	}
 	b.reserved -= c.used()
 	b.promised -= c.promised
 	for _, buffer := range c.buffers {
@@ -117,7 +121,11 @@ func (c *Consumer) end(recycle bool) {
 	}
 	c.buffers = nil
 	b.trim()
-	if b.consumers.Add(-1) == 0 && b.idle.bytes+b.setAside > 0 {
+	if b.consumers.Add(-1) > 0 {
+		return
+	}
+	b.crowd = 0
+	if b.idle.bytes+b.setAside > 0 {
 		b.expirePools()
 	}
 }
@@ -160,5 +168,10 @@ func (a *Account) add(n int64) {
 		delete(b.holders, c)
 	case a.bytes == n:
 		b.holders[c] = struct{}{}
+		if !c.started {
+			c.started = true
+			b.started++
+			b.crowd = max(b.crowd, b.started)
+		}
 	}
 }

@@ -88,6 +88,26 @@ func TestPoolAndReservationsFitTheLimitTogether(t *testing.T) {
 	assert.Equal(t, memory.Usage{Peak: task.Peak()}, budget.Usage())
 }
 
+func TestPoolLeavesRoomForGarbageUntilTheLastOfManyTasksEnds(t *testing.T) {
+	budget, tasks := memory.NewBudget(limit), make([]*memory.Consumer, 33)
+	for i := range tasks {
+		tasks[i] = budget.Open(nil)
+		tasks[i].Records.Alloc(page)
+	}
+	for _, task := range tasks {
+		task.Work.Alloc(limit/len(tasks) - 2*page)
+	}
+	for _, task := range tasks {
+		task.Close()
+	}
+	assert.LessOrEqual(t, budget.Usage().Pooled, int64(limit*3/4))
+
+	alone := budget.Open(nil)
+	alone.Work.Alloc(limit)
+	alone.Close()
+	assert.Equal(t, int64(limit), budget.Usage().Pooled)
+}
+
 func TestFreeingTwiceLendsABufferOnce(t *testing.T) {
 	budget := memory.NewBudget(limit)
 	task := budget.Open(nil)

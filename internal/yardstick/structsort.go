@@ -60,7 +60,7 @@ func timeLineSort(dir string, sort lineSort) (result, error) {
 					return errDisorder
 				}
 				last = shipKeyOf(l)
-				res.answer.add(l.Row.Price)
+				res.add(l.Row.Price)
 				return nil
 			})
 		})

@@ -87,12 +87,12 @@ func TestTableRowsCheckEveryPeerAndChartOnlySpark(t *testing.T) {
 }
 
 func TestContestsAreChosenByNameOrByHalf(t *testing.T) {
-	pairCount := len(workloads) + 1 // with the sorter
+	pairCount, tableCount := len(workloads)+1, len(tableJobs)+1 // each with its sort against extsort
 	for count, names := range map[int][]string{
-		pairCount + len(tableJobs): nil,
-		pairCount:                  {"pairs"},
-		len(tableJobs):             {"tables", "join"},
-		2:                          {"join", "spill"},
+		pairCount + tableCount: nil,
+		pairCount:              {"pairs"},
+		tableCount:             {"tables", "join"},
+		2:                      {"join", "spill"},
 	} {
 		chosen, err := choose(names)
 		require.NoError(t, err)
