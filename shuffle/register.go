@@ -72,7 +72,7 @@ func register[K, V, S any](m *Manager, d *Dependency[K, V], stored codec.Seriali
 	if s.format, s.schema.Compression, err = d.storage(m); err != nil {
 		return nil, nil, err
 	}
-	s.columns = &column.Schema{Key: column.TypeOf[K](d.Key.Name()), Value: column.TypeOf[S](stored.Name())}
+	s.columns = &column.Schema{Key: column.TypeOf[K](d.Key.Name()), Value: column.TypeOf[S](stored.Name()), ReadAsRows: s.sorted || combined}
 	s.format = s.format.WithColumns(s.columns)
 	if s.temporary && m.config.DiskQuota == 0 {
 		s.format = s.format.PlainWhile(m.fitsPageCache)

@@ -15,8 +15,9 @@ import (
 // finds repeats across fields that columns hide from it. So it encodes a block both ways now and then.
 type chooser struct {
 	schema *column.Schema
-	opaque bool
-	bySize [17]struct { // blocks of one size, to a power of two, gain alike
+	// leastGain is the part of a block that columns must save.
+	leastGain float64
+	bySize    [17]struct { // blocks of one size, to a power of two, gain alike
 		blocks            atomic.Uint32
 		tried, columnsWin atomic.Bool
 	}
@@ -26,16 +27,19 @@ const (
 	// minRows is the least that repays a loop for each column, in writing and in reading.
 	minRows       = 32
 	betweenTrials = 128 // blocks
-	// leastGain is the part of a block that columns must save if they hold only text, and so decode no faster than rows.
-	leastGain = 32
 )
 
 // newChooser returns nil if columns cannot pay. Text alone gains only by how it compresses.
 func newChooser(schema *column.Schema, compresses bool) *chooser {
-	if schema == nil || schema.Opaque() && !compresses {
+	switch {
+	case schema == nil, schema.Opaque() && !compresses:
 		return nil
+	case schema.Opaque(): // text decodes no faster by columns
+		return &chooser{schema: schema, leastGain: 1.0 / 32}
+	case schema.ReadAsRows: // columns are a detour
+		return &chooser{schema: schema, leastGain: 1.0 / 8}
 	}
-	return &chooser{schema: schema, opaque: schema.Opaque()}
+	return &chooser{schema: schema}
 }
 
 // encoders are in use only while a block is encoded, so there is about one for each core.
@@ -60,9 +64,7 @@ func (n *native) appendSmaller(dst, raw []byte) (_ []byte, byColumns bool, err e
 			return nil, false, err
 		}
 		most = len(dst) - start
-		if n.columns.opaque {
-			most -= most / leastGain
-		}
+		most -= int(float64(most) * n.columns.leastGain)
 	}
 	if trial || like.columnsWin.Load() {
 		dst, byColumns, err = n.appendColumns(dst[:start], raw)

@@ -128,7 +128,11 @@ func (t *Type) addPlain(s row.Step, f field, depth int) bool {
 }
 
 // A Schema is the columns of a shuffle's records.
-type Schema struct{ Key, Value *Type }
+type Schema struct {
+	Key, Value *Type
+	// ReadAsRows says that every read makes the rows again, as one that sorts or folds does.
+	ReadAsRows bool
+}
 
 // Opaque reports whether the records have no field to tell apart, only a key and a value.
 func (s *Schema) Opaque() bool { return isOpaque(s.Key.columns) && isOpaque(s.Value.columns) }

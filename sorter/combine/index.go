@@ -61,14 +61,20 @@ func (x *hashIndex) lookUp(bytes []byte, spans []record.Span) {
 	x.guess(x.hashes[:len(spans)])
 }
 
-// guess loads the slots in a loop that does nothing else, so that many of its cache misses are in flight at once.
-func (x *hashIndex) guess(hashes []uint32) {
+// prefetchSlots loads the slots in a loop that does nothing else, so that many of its cache misses are in flight at once.
+func (x *hashIndex) prefetchSlots(hashes []uint32) {
 	slots, mask := x.slots.Items, uint32(len(x.slots.Items)-1)
 	var loaded uint32
 	for _, hash := range hashes {
 		loaded += slots[hash&mask]
 	}
 	x.loaded = loaded
+}
+
+// guess looks only at each hash's first two slots, and has no branch that a predictor could miss.
+func (x *hashIndex) guess(hashes []uint32) {
+	x.prefetchSlots(hashes)
+	slots, mask := x.slots.Items, uint32(len(x.slots.Items)-1)
 	for i, hash := range hashes {
 		first, slot := slots[hash&mask], slots[(hash+1)&mask]
 		if first^hash <= mask {
@@ -92,17 +98,24 @@ func (x *hashIndex) countLikely(n int) (count int) {
 	return count
 }
 
-// place adds an entry that the index lacks.
-func (x *hashIndex) place(number uint32, k *tableKey) {
+// hashOfEntry returns the hash by which an entry's key was looked up.
+func (x *hashIndex) hashOfEntry(k *tableKey) uint32 {
 	second := k.word(1)
 	if k.long() {
 		second = 0
 	}
+	return x.hash(k.word(0), second, k.word(2))
+}
+
+// place adds entries that the index lacks, whose numbers follow one another.
+func (x *hashIndex) place(first uint32, hashes []uint32) {
+	x.prefetchSlots(hashes)
 	slots, mask := x.slots.Items, uint32(len(x.slots.Items)-1)
-	hash := x.hash(k.word(0), second, k.word(2))
-	at := hash & mask
-	for slots[at] != 0 {
-		at = (at + 1) & mask
+	for i, hash := range hashes {
+		at := hash & mask
+		for slots[at] != 0 {
+			at = (at + 1) & mask
+		}
+		slots[at] = hash&^mask | (first + uint32(i))
 	}
-	slots[at] = hash&^mask | number
 }

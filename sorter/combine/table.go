@@ -176,8 +176,12 @@ func (t *table[A]) index(size int) {
 	t.slots.Free()
 	t.slots = memory.Make[uint32](&t.mem.Records, size)
 	clear(t.slots.Items)
-	for number := uint32(1); number < t.next; number++ {
-		t.place(number, &t.entry(number).key)
+	for first := uint32(1); first < t.next; first += record.BatchSize {
+		hashes := t.hashes[:min(t.next-first, record.BatchSize)]
+		for i := range hashes {
+			hashes[i] = t.hashOfEntry(&t.entry(first + uint32(i)).key)
+		}
+		t.place(first, hashes)
 	}
 }
 

@@ -3,8 +3,6 @@
 package external
 
 import (
-	"slices"
-
 	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/internal/task"
@@ -49,12 +47,8 @@ func (s *Sort) Spill(bool) (bytes int64, err error) {
 		return s.spillResident()
 	}
 	parts := make([]*spill.Run, s.cores())
-	err = s.buffer.Sort(s.task.Ctx, len(parts), func(part int, sorted []*packed.Cursor) (err error) {
-		cursors := make([]record.Cursor, len(sorted))
-		for i, c := range sorted {
-			cursors[i] = c
-		}
-		parts[part], err = s.writeRun(s.merge.ByKey(cursors), len(parts) > 1)
+	err = s.buffer.Sort(s.task.Ctx, len(parts), func(part int, sorted *packed.Cursor) (err error) {
+		parts[part], err = s.writeRun(sorted, len(parts) > 1)
 		return err
 	})
 	for _, run := range parts {
@@ -136,14 +130,16 @@ func (s *Sort) open() (cursors []record.Cursor, err error) {
 		}
 		cursors = append(cursors, reader.Records())
 	}
-	parts := make([][]*packed.Cursor, s.cores())
-	err = s.buffer.Sort(s.task.Ctx, len(parts), func(part int, sorted []*packed.Cursor) error {
+	parts := make([]*packed.Cursor, s.cores())
+	err = s.buffer.Sort(s.task.Ctx, len(parts), func(part int, sorted *packed.Cursor) error {
 		parts[part] = sorted
 		return nil
 	})
-	for _, sorted := range slices.Concat(parts...) {
-		r := &resident{task: s.task, inMemory: sorted}
-		s.resident, cursors = append(s.resident, r), append(cursors, r)
+	for _, sorted := range parts {
+		if sorted != nil {
+			r := &resident{task: s.task, inMemory: sorted}
+			s.resident, cursors = append(s.resident, r), append(cursors, r)
+		}
 	}
 	return cursors, err
 }

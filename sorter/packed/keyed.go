@@ -71,8 +71,8 @@ func (b *Keyed) key(at Pointer) []byte {
 }
 
 // Sort divides the records, as they were added, into up to that many parts, and sorts those at once.
-// It calls sorted on the goroutine that sorted each part, with cursors that are yet to be merged, in the order added.
-func (b *Keyed) Sort(ctx context.Context, parts int, sorted func(part int, cursors []*Cursor) error) error {
+// It calls sorted on the goroutine that sorted each part.
+func (b *Keyed) Sort(ctx context.Context, parts int, sorted func(part int, records *Cursor) error) error {
 	const minPart = 1 << 14 // records that repay waking another core
 	n := len(b.entries.items)
 	if n == 0 {
@@ -83,32 +83,29 @@ func (b *Keyed) Sort(ctx context.Context, parts int, sorted func(part int, curso
 	return b.entries.withScratch(func(scratch []Entry) error {
 		return fork.Join(parts, func(part int) error {
 			start, end := n*part/parts, n*(part+1)/parts
-			cursors, err := b.sort(s, b.entries.items[start:end], scratch[start:end])
+			records, err := b.sort(s, b.entries.items[start:end], scratch[start:end])
 			if err != nil {
 				return err
 			}
-			return sorted(part, cursors)
+			return sorted(part, records)
 		})
 	})
 }
 
-// sort leaves entries that lie in a few ascending runs, as combined map outputs do, and sorts any others.
-func (b *Keyed) sort(s Sort, entries, scratch []Entry) (cursors []*Cursor, err error) {
+// sort merges entries that lie in a few ascending runs, as combined map outputs do, and sorts any others.
+func (b *Keyed) sort(s Sort, entries, scratch []Entry) (*Cursor, error) {
+	c := b.cursor(entries)
 	switch {
 	case b.order.Comparison != nil:
-		return []*Cursor{b.cursor(entries)}, s.byComparison(entries, b.order.Comparison)
+		return c, s.byComparison(entries, b.order.Comparison)
 	case b.order.Hashed:
-		c := b.cursor(entries)
 		c.sort, c.settled = s, 0
-		return []*Cursor{c}, s.ByPrefix(entries, scratch)
+		return c, s.ByPrefix(entries, scratch)
 	}
-	for _, run := range s.ascendingRuns(entries) {
-		cursors = append(cursors, b.cursor(run))
+	if bounds := s.ascendingRuns(entries); bounds != nil {
+		return c, s.mergeRuns(entries, scratch, bounds)
 	}
-	if cursors != nil {
-		return cursors, nil
-	}
-	return []*Cursor{b.cursor(entries)}, s.byKeyPrefix(entries, scratch, 0, 0)
+	return c, s.byKeyPrefix(entries, scratch, 0, 0)
 }
 
 func (b *Keyed) cursor(entries []Entry) *Cursor {

@@ -58,29 +58,6 @@ func (s Sort) byKeyPrefix(entries, scratch []Entry, depth, round int) error {
 	return nil
 }
 
-// ascendingRuns divides entries, with prefixes from their keys' starts, where their keys fall.
-// It returns nil as soon as the runs are too many or too short for merging them to beat a sort.
-func (s Sort) ascendingRuns(entries []Entry) (runs [][]Entry) {
-	const most, minMean = 8, 256
-	start, limit := 0, min(most, len(entries)/minMean)
-	for i := 1; i <= len(entries); i++ {
-		if len(runs) == limit || i%betweenChecks == 0 && s.Ctx.Err() != nil {
-			return nil
-		}
-		if i == len(entries) || s.falls(entries[i-1], entries[i]) {
-			runs, start = append(runs, entries[start:i]), i
-		}
-	}
-	return runs
-}
-
-func (s Sort) falls(from, to Entry) bool {
-	if from.Prefix != to.Prefix {
-		return from.Prefix > to.Prefix
-	}
-	return byte(from.Prefix) > prefixBytes && bytes.Compare(s.Key(from.Ref), s.Key(to.Ref)) > 0
-}
-
 // settle orders by their keys the first entries, which have one hash, and returns how many they are. Keys seldom collide.
 func (s Sort) settle(entries []Entry) (n int, _ error) {
 	first, collide := s.Key(entries[0].Ref), false

@@ -116,12 +116,8 @@ func TestKeyedGivesAscendingRunsBackInOrderAndEqualKeysAsAdded(t *testing.T) {
 				batch := record.Batch{Bytes: []byte(r[0] + r[1]), Spans: []record.Span{{KeyEnd: len(r[0]), Value: len(r[0]), End: len(r[0] + r[1])}}}
 				require.Equal(t, 1, buffer.Add(&batch, 0, 1))
 			}
-			require.NoError(t, buffer.Sort(t.Context(), 1, func(_ int, sorted []*packed.Cursor) error {
-				var cursors []record.Cursor
-				for _, c := range sorted {
-					cursors = append(cursors, c)
-				}
-				return record.EachBatch(merge.Cursors(&mem.Work, merge.Order{}, cursors), func(b *record.Batch) error {
+			require.NoError(t, buffer.Sort(t.Context(), 1, func(_ int, sorted *packed.Cursor) error {
+				return record.EachBatch(sorted, func(b *record.Batch) error {
 					for _, s := range b.Spans {
 						got = append(got, [2]string{string(b.Key(&s)), string(b.Value(&s))})
 					}
