@@ -15,9 +15,25 @@ import (
 type Side[K, V any] struct {
 	handle   *reduceSide[K, V]
 	statuses []MapStatus
-	// PlanJoin narrows a side to some outputs and some keys.
-	maps mapRange
-	keep func(key []byte) bool
+	// PlanJoin narrows a side to some outputs, to some keys in those, and to the records at some places among what is left.
+	maps   interval
+	keep   func(key []byte) bool
+	places interval
+}
+
+// filter returns what picks the side's records in one read, or nil if it has them all.
+func (side Side[K, V]) filter() func(key []byte) bool {
+	if side.keep == nil {
+		return nil
+	}
+	place := -1
+	return func(key []byte) bool {
+		if !side.keep(key) {
+			return false
+		}
+		place++
+		return side.places.has(place)
+	}
 }
 
 // Side pairs the handle with the statuses of its map outputs.

@@ -122,7 +122,7 @@ func (side Side[K, V]) openGroups(ctx context.Context, from, to int, order keyOr
 	if err != nil {
 		return nil, err
 	}
-	r.sorting.keep = side.keep
+	r.sorting.keep = side.filter()
 	return &groups[K, V]{reader: r, keys: h.keys, decoder: newSlabDecoder(h.keys.serializer), taken: true}, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -120,18 +121,21 @@ func TestJoinsGiveEachPairInOrderThoughAKeyOutgrowsTheBudget(t *testing.T) {
 	}
 }
 
-func TestPlannedJoinSplitsAHotKeyOnlyWhereTheAnswerStays(t *testing.T) {
+func TestPlannedJoinSplitsAHotKeyAndKeepsTheAnswer(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
 	never := func(int) bool { return false }
 	large := withKey(8000, 500, 20, func(i int) bool { return i%10 > 0 && i > 1000 && i/1000 != 4 }) // two outputs lack the key
 	for name, c := range map[string]struct {
 		left, right []pair
 		splits      bool
 	}{
-		"hot left":                {large, withKey(400, 600, 0, func(i int) bool { return i%200 == 0 }), true},
-		"hot left, with no match": {large, withKey(400, 600, 0, never), true},
-		"hot right, with one":     {withKey(400, 600, 0, func(i int) bool { return i == 7 }), large, true},
-		"hot right, with two":     {withKey(400, 600, 0, func(i int) bool { return i < 2 }), large, false},
-		"no hot key":              {withKey(400, 600, 0, never), withKey(8000, 500, 20, never), false},
+		"hot left":                 {large, withKey(400, 600, 0, func(i int) bool { return i%200 == 0 }), true},
+		"hot left, with no match":  {large, withKey(400, 600, 0, never), true},
+		"hot right, with no match": {withKey(400, 600, 0, never), large, true},
+		"hot right, with one":      {withKey(400, 600, 0, func(i int) bool { return i == 7 }), large, true},
+		"hot right, with two":      {withKey(400, 600, 0, func(i int) bool { return i < 2 }), large, true},
+		"hot right, with ten":      {withKey(400, 600, 0, func(i int) bool { return i%40 == 0 }), large, true},
+		"no hot key":               {withKey(400, 600, 0, never), withKey(8000, 500, 20, never), false},
 	} {
 		d := pairs(16)
 		d.HashOrder, d.Compression = true, codec.None

@@ -16,12 +16,14 @@ type Part struct {
 	Bytes int64
 }
 
-// A mapRange is the map IDs from one up to another. An end of zero sets none.
-type mapRange struct{ from, to int }
+// An interval is the numbers from one up to another. An end of zero sets none.
+type interval struct{ from, to int }
 
-// pick drops the other statuses, in place.
-func (r mapRange) pick(statuses []MapStatus) []MapStatus {
-	return slices.DeleteFunc(statuses, func(s MapStatus) bool { return s.Map < r.from || r.to != 0 && s.Map >= r.to })
+func (r interval) has(n int) bool { return n >= r.from && (r.to == 0 || n < r.to) }
+
+// pick drops the statuses that have other map IDs, in place.
+func (r interval) pick(statuses []MapStatus) []MapStatus {
+	return slices.DeleteFunc(statuses, func(s MapStatus) bool { return !r.has(s.Map) })
 }
 
 // Plan joins neighbouring partitions into parts of up to about target stored bytes. Each part has
@@ -56,7 +58,7 @@ func (h *reduceSide[K, V]) ReadPart(ctx context.Context, statuses []MapStatus, p
 	}
 	if err == nil && (part.FromMap != 0 || part.ToMap != 0) {
 		err = h.splittable()
-		statuses = mapRange{part.FromMap, part.ToMap}.pick(statuses)
+		statuses = interval{part.FromMap, part.ToMap}.pick(statuses)
 	}
 	if err != nil {
 		return annotate(h.s.id, err)

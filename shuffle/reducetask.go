@@ -27,7 +27,7 @@ type reduceTask struct {
 // sorting is how a read sorts, and what it does to the records before and after.
 type sorting struct {
 	order  merge.Order
-	keep   func(key []byte) bool // if set, picks the records
+	keep   func(key []byte) bool // if set, picks the records, and sees each once
 	grows  bool                  // it folds accumulators that hold pointers
 	before func(*memory.Account, record.Cursor) record.Cursor
 	after  func(context.Context, *memory.Account, record.Cursor) record.Cursor
