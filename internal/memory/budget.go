@@ -65,21 +65,21 @@ type Budget struct {
 	cores     int
 	consumers atomic.Int64
 
-	mu       sync.Mutex
-	holders  map[*Consumer]struct{} // those that hold records
-	started  int                    // open consumers that hold records or have held them
-	crowd    int                    // the most of those at once, since no consumer was open
-	reserved int64                  // by all consumers
-	promised int64                  // the part of reserved that is not allocated yet
-	peak     int64
-	idle     pool
-	lenders  map[string]lender
-	setAside int64 // for the lenders
-	cached   int64
-	inFiles  int64       // the part of cached that files in memory take, and what they are about to
-	expiry   *time.Timer // of the pool, once a last consumer has closed
-	helpers  int         // goroutines that work beside a task
-	returned sync.Cond   // one of them has ended
+	mu          sync.Mutex
+	holders     map[*Consumer]struct{} // those that hold records
+	started     int                    // open consumers that hold records or have held them
+	mostStarted int                    // the most of those at once, since no consumer was open
+	reserved    int64                  // by all consumers
+	promised    int64                  // the part of reserved that is not allocated yet
+	peak        int64
+	idle        pool
+	lenders     map[string]lender
+	setAside    int64 // for the lenders
+	cached      int64
+	inFiles     int64       // the part of cached that files in memory take, and what they are about to
+	expiry      *time.Timer // of the pool, once a last consumer has closed
+	helpers     int         // goroutines that work beside a task
+	returned    sync.Cond   // one of them has ended
 }
 
 // NewBudget returns a budget of limit bytes.
@@ -169,5 +169,5 @@ func (b *Budget) availableTo(consumers int) int64 {
 }
 
 // trim keeps what is allocated, in use or pooled, within the limit.
-// The pool does not take up the room for garbage as a crowd's tasks end, since the last of them still make as much.
-func (b *Budget) trim() { b.idle.shrink(b.availableTo(b.crowd) - (b.reserved - b.promised)) }
+// The pool does not take up the room for garbage as tasks end, since the last of many still make as much.
+func (b *Budget) trim() { b.idle.shrink(b.availableTo(b.mostStarted) - (b.reserved - b.promised)) }

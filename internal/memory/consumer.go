@@ -124,7 +124,7 @@ func (c *Consumer) end(recycle bool) {
 	if b.consumers.Add(-1) > 0 {
 		return
 	}
-	b.crowd = 0
+	b.mostStarted = 0
 	if b.idle.bytes+b.setAside > 0 {
 		b.expirePools()
 	}
@@ -171,7 +171,7 @@ func (a *Account) add(n int64) {
 		if !c.started {
 			c.started = true
 			b.started++
-			b.crowd = max(b.crowd, b.started)
+			b.mostStarted = max(b.mostStarted, b.started)
 		}
 	}
 }
