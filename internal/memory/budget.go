@@ -26,6 +26,8 @@ const (
 	// many spills and merges, and the collector lets their garbage grow as large as all that is live.
 	garbagePerTask = 128 << 10
 
+	// leastShare is what a task should have. With less, more tasks only make more spills.
+	leastShare   = 4 << 20
 	defaultLimit = 256 << 20
 	// poolLife is how long pooled buffers outlast the last task.
 	poolLife = 2 * time.Second
@@ -44,7 +46,6 @@ func Limit(configured int64) (int64, error) {
 
 // Parallelism returns how many tasks to run at once under a limit.
 func Parallelism(limit int64) int {
-	const leastShare = 4 << 20 // with less, more tasks only make more spills
 	return int(min(int64(runtime.GOMAXPROCS(0)), max(limit/leastShare, 1)))
 }
 

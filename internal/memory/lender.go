@@ -3,7 +3,7 @@ package memory
 import "sync/atomic"
 
 // A Lender lends state that is too large for each task to have its own, as a compressor's is.
-// It has one for each core, but no more than a third of the budget holds, and at least one.
+// It has one for each task that the cores and the budget suit, but no more than a third of the budget holds, and at least one.
 type Lender[T any] struct {
 	budget *Budget
 	size   int64
@@ -33,7 +33,8 @@ func SharedLender[T any](b *Budget, name string, size int64) *Lender[T] {
 	defer b.mu.Unlock()
 	l, ok := b.lenders[name].(*Lender[T])
 	if !ok {
-		l = newLender[T](b, size, int(min(max(b.limit/3/size, 1), int64(b.cores))))
+		users := min(int64(b.cores), max(b.limit/leastShare, 2)) // a lone task has a helper
+		l = newLender[T](b, size, int(min(max(b.limit/3/size, 1), users)))
 		b.lenders[name] = l
 	}
 	return l

@@ -222,3 +222,13 @@ func TestLenderHasNoMoreStatesThanItsPartOfTheBudgetHolds(t *testing.T) {
 		assert.Equal(t, room, budget.Open(nil).Room())
 	})
 }
+
+func TestSmallBudgetSetsNoMoreAsideOnManyCoresThanOnTwo(t *testing.T) {
+	roomOn := func(cores int) int64 {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
+		budget := memory.NewBudget(8 << 20)
+		memory.SharedLender[int64](budget, "state", 256<<10).Reserve()
+		return budget.Open(nil).Room()
+	}
+	assert.Equal(t, roomOn(2), roomOn(64))
+}
