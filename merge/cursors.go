@@ -14,32 +14,37 @@ func Cursors(work *memory.Account, order Order, cursors []record.Cursor) record.
 	if len(cursors) == 1 {
 		return cursors[0]
 	}
-	m := &merged{hashed: order.Hashed, heads: make([]head, len(cursors)), out: record.NewBuilder(work)}
+	m := &merged{work: work, hashed: order.Hashed, heads: make([]head, len(cursors)), out: record.NewBuilder(work)}
 	m.tree.before = m.before
 	for i, c := range cursors {
 		m.heads[i].Cursor = c
 	}
 	if order.Comparison != nil {
-		m.keys = order.Comparison.NewKeys(len(cursors))
+		m.comparison, m.keys = order.Comparison, order.Comparison.NewKeys(len(cursors))
 	}
 	return m
 }
 
 type merged struct {
-	hashed bool
-	keys   Keys
-	heads  []head
-	tree   loserTree
-	taken  bool   // the winner's record, so that its cursor must move on
-	shared []byte // what all keys so far start with, and so prefixes skip
-	out    record.Builder
-	large  record.Batch
+	work       *memory.Account
+	hashed     bool
+	comparison Comparison
+	keys       Keys
+	heads      []head
+	tree       loserTree
+	taken      bool   // the winner's record, so that its cursor must move on
+	shared     []byte // what all keys so far start with, and so prefixes skip
+	out        record.Builder
+	large      record.Batch
 }
 
 // A head is a cursor and its current record, whose span is nil at the end.
 type head struct {
 	record.Scanner
 	span *record.Span
+	// Under a Comparison, the weight of its longest key so far counts against the task.
+	longest int
+	weight  int64
 }
 
 func (m *merged) Next() (*record.Batch, error) {
@@ -90,18 +95,30 @@ func (m *merged) advance(i int) error {
 	if h.Empty() {
 		if err := h.Fill(); err != nil {
 			h.span = nil
+			m.charge(h, 0)
 			return record.Ended(err)
 		}
 	}
 	h.span = h.Take()
 	key := h.Key(h.span)
 	if m.keys != nil {
+		if len(key) > h.longest {
+			h.longest = len(key)
+			m.charge(h, m.comparison.Weight(key))
+		}
 		return m.keys.Set(i, key)
 	}
 	if !m.hashed && (m.shared == nil || len(m.shared) > 0 && !bytes.HasPrefix(key, m.shared)) {
 		m.share(key)
 	}
 	return nil
+}
+
+func (m *merged) charge(h *head, weight int64) {
+	if weight != h.weight {
+		m.work.Charge(weight - h.weight)
+		h.weight = weight
+	}
 }
 
 func (m *merged) prefixOf(i int) uint64 {

@@ -45,6 +45,8 @@ type Options struct {
 	NoFastMerge  bool
 	// ByKey, if set, selects that strategy. It merges one partition from the runs' cursors, oldest first.
 	ByKey func(cursors []record.Cursor) record.Cursor
+	// DecodesKeys says that ByKey holds a decoded key for each run, as it does under a Comparison.
+	DecodesKeys bool
 }
 
 // TakesLast reports whether one pass can concatenate the runs, beside what the task holds in memory.
@@ -118,7 +120,10 @@ func (o Options) replace(s *spill.Set, start, end int) error {
 func (o Options) FanIn(s *spill.Set, runs []*spill.Run) int {
 	decoding := 0
 	for _, run := range runs {
-		if o.decodes() {
+		switch {
+		case o.DecodesKeys: // the key, and as much garbage
+			decoding = max(decoding, run.DecodeMemory+2*run.Written.Largest)
+		case o.decodes():
 			decoding = max(decoding, run.DecodeMemory)
 		}
 	}

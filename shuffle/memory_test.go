@@ -80,6 +80,28 @@ func TestWhatValuesShareIsNotTheirWeight(t *testing.T) {
 	assert.Zero(t, w.Metrics().Spills)
 }
 
+func TestKeysThatAMergeDecodesCountAgainstTheBudget(t *testing.T) {
+	const limit, records = 16 << 20, 160
+	d := pairs(1)
+	d.Compare = strings.Compare
+	before, padding := liveHeap(), strings.Repeat("k", 1<<20)
+	h := register(t, newManager(t, shuffle.Config{MemoryLimit: limit}), d)
+	w := openWriter(t, h, 0, nil)
+	for i := range records {
+		require.NoError(t, w.Write(strconv.Itoa(i*7919%records)+padding, ""))
+	}
+	status, err := w.Commit()
+	require.NoError(t, err)
+	read := 0
+	require.NoError(t, h.Read(t.Context(), []shuffle.MapStatus{status}, 0, 1, func(string, string) error {
+		if read++; read == records/2 {
+			assert.Less(t, liveHeap()-before, int64(limit*5/4))
+		}
+		return nil
+	}))
+	assert.Equal(t, records, read)
+}
+
 func TestKeysThatAreDecodedForAComparisonCountAgainstTheBudget(t *testing.T) {
 	const limit, records = 4 << 20, 12_000
 	var comparisons, most int64

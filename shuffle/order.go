@@ -36,8 +36,9 @@ func (o keyOrder[K]) merging(serializer codec.Serializer[K], strict bool) merge.
 	return merge.Order{Comparison: &comparison[K]{serializer, o.compare, strict, deep.Estimator[K]{Decode: serializer.Decode}}}
 }
 
+// Weight counts a key's heap memory twice, since decoding it again to check and return it leaves as much garbage.
 func (o *comparison[K]) Weight(key []byte) int64 {
-	return memory.SizeOf[K](1) + memory.SizeOf[[]byte](1) + int64(o.estimator.Estimate(nil, key).Bytes)
+	return memory.SizeOf[K](1) + memory.SizeOf[[]byte](1) + 2*int64(o.estimator.Estimate(nil, key).Bytes)
 }
 
 func (o *comparison[K]) NewKeys(n int) merge.Keys {

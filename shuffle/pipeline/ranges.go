@@ -11,7 +11,8 @@ import (
 // ranges partition a sort by bounds that are chosen after its shuffle is registered, as a Job needs. Reads use no bounds.
 type ranges[K any] struct {
 	keys       codec.Serializer[K]
-	compare    func(a, b K) int // nil for the order of encodings
+	compare    func(a, b K) int                // nil for the order of encodings
+	decode     func(encoded []byte) (K, error) // beside compare
 	partitions int
 
 	byCompare  partitioner.Partitioner[K]
@@ -42,7 +43,7 @@ func (r *ranges[K]) of(encoded []byte) (int, error) {
 	if r.compare == nil {
 		return r.byEncoding.Partition(nil, encoded), nil
 	}
-	key, err := r.keys.Decode(encoded)
+	key, err := r.decode(encoded)
 	if err != nil {
 		return 0, err
 	}

@@ -33,11 +33,11 @@ func SortFunc[T any](d Dataset[T], compare func(a, b T) int) Dataset[T] {
 	return newDataset(after(d, "SortFunc", reflect.ValueOf(compare)), func(r *run, s *step) opener[T] {
 		input, items := planInput(r, d), valuesOf[T](r, s)
 		// The items are the keys. Only compare looks at them, so they need not be canonical, and must stay as they are.
-		keys := codec.Funcs(items.Name(),
-			func(dst []byte, item T) ([]byte, error) { return items.Stream().Append(dst, item) },
-			func(src []byte) (T, error) { return items.Stream().Decode(src) },
-		).DeclareCanonical()
+		encode := func(dst []byte, item T) ([]byte, error) { return items.Stream().Append(dst, item) }
+		decode := func(src []byte) (T, error) { return items.Stream().Decode(src) }
+		keys := codec.Funcs(items.Name(), encode, decode).DeclareCanonical()
 		sort := newSort(r, s, input, keys.Append, shuffle.Dependency[T, struct{}]{Key: keys, Value: codec.Empty, Compare: compare})
+		sort.ranges.decode = decode // which spares the copy that keys would make
 		sort.read = readRecords(sort.stage, first[T, struct{}])
 		sort.record = func(t *task, out *output[T, struct{}]) func(T) error {
 			return func(item T) error {

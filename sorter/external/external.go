@@ -31,6 +31,7 @@ func New(t *task.Task, format block.Format, order merge.Order) *Sort {
 	format = format.WithColumns(nil) // its spills are read once, as rows
 	format.Layout = record.Pair
 	s := &Sort{task: t, order: order, buffer: packed.NewKeyed(t.Memory, order), runs: spill.NewSet(t, format)}
+	s.merge.DecodesKeys = order.Comparison != nil
 	s.merge.ByKey = func(cursors []record.Cursor) record.Cursor { return merge.Cursors(&t.Memory.Work, order, cursors) }
 	return s
 }
