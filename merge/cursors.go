@@ -14,28 +14,27 @@ func Cursors(work *memory.Account, order Order, cursors []record.Cursor) record.
 	if len(cursors) == 1 {
 		return cursors[0]
 	}
-	m := &merged{work: work, hashed: order.Hashed, heads: make([]head, len(cursors)), out: record.NewBuilder(work)}
+	m := &merged{work: work, order: order, heads: make([]head, len(cursors)), out: record.NewBuilder(work)}
 	m.tree.before = m.before
 	for i, c := range cursors {
 		m.heads[i].Cursor = c
 	}
 	if order.Comparison != nil {
-		m.comparison, m.keys = order.Comparison, order.Comparison.NewKeys(len(cursors))
+		m.keys = order.Comparison.NewKeys(len(cursors))
 	}
 	return m
 }
 
 type merged struct {
-	work       *memory.Account
-	hashed     bool
-	comparison Comparison
-	keys       Keys
-	heads      []head
-	tree       loserTree
-	taken      bool   // the winner's record, so that its cursor must move on
-	shared     []byte // what all keys so far start with, and so prefixes skip
-	out        record.Builder
-	large      record.Batch
+	work   *memory.Account
+	order  Order
+	keys   Keys // nil unless the order has a Comparison
+	heads  []head
+	tree   loserTree
+	taken  bool   // the winner's record, so that its cursor must move on
+	shared []byte // what all keys so far start with, and so prefixes skip
+	out    record.Builder
+	large  record.Batch
 }
 
 // A head is a cursor and its current record, whose span is nil at the end.
@@ -104,11 +103,11 @@ func (m *merged) advance(i int) error {
 	if m.keys != nil {
 		if len(key) > h.longest {
 			h.longest = len(key)
-			m.charge(h, m.comparison.Weight(key))
+			m.charge(h, m.order.Comparison.Weight(key))
 		}
 		return m.keys.Set(i, key)
 	}
-	if !m.hashed && (m.shared == nil || len(m.shared) > 0 && !bytes.HasPrefix(key, m.shared)) {
+	if !m.order.Hashed && (m.shared == nil || len(m.shared) > 0 && !bytes.HasPrefix(key, m.shared)) {
 		m.share(key)
 	}
 	return nil
@@ -128,7 +127,7 @@ func (m *merged) prefixOf(i int) uint64 {
 		return exhausted
 	case m.keys != nil:
 		return 0
-	case m.hashed:
+	case m.order.Hashed:
 		return Hash(h.Key(h.span))
 	}
 	return prefix.Of(h.Bytes[h.span.Start+len(m.shared) : h.span.KeyEnd])
