@@ -2,7 +2,7 @@
 //
 // [Hash] spreads keys evenly and suits most shuffles. [Range] keeps them in order, so that sorted partitions read
 // one after another are sorted as a whole; its [Bounds] are given, or chosen from a [Sample] of the keys.
-// [Func] leaves the choice to a function.
+// [Func] leaves the choice to a function. [RoundRobin] and [Manual] do not look at keys.
 package partitioner
 
 import (
@@ -12,8 +12,8 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// A Partitioner assigns keys to partitions. It must be safe for concurrent use, and give equal keys the same
-// partition in every process.
+// A Partitioner assigns keys to partitions. It must be safe for concurrent use and, unless it is [Keyless],
+// give equal keys the same partition in every process.
 type Partitioner[K any] interface {
 	// Partitions returns the number of partitions.
 	Partitions() int

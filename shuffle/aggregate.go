@@ -38,6 +38,8 @@ func RegisterAggregate[K, V, A any](m *Manager, d Dependency[K, V], a Aggregator
 	switch {
 	case d.Combine != nil:
 		err = errors.New("Dependency.Combine must not be set beside an Aggregator")
+	case dealsInTurn(d.Partitioner):
+		err = errDealt
 	case a.Create == nil || a.Add == nil || a.MapSide && a.Merge == nil:
 		err = errors.New("an Aggregator needs Create and Add, and Merge too for MapSide")
 	case a.Serializer.Err() != nil && d.Value.Err() == nil:

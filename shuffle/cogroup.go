@@ -9,6 +9,7 @@ import (
 	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/internal/task"
 	"github.com/sortshuffle/sortshuffle/merge"
+	"github.com/sortshuffle/sortshuffle/partitioner"
 )
 
 // A Side is one shuffle's outputs, for CoGroup and the joins.
@@ -45,7 +46,7 @@ func (h *reduceSide[K, V]) Side(statuses []MapStatus) Side[K, V] {
 // one of the two may be empty. Keys come in the left side's order. Both groups stream and take one loop each.
 // To pair their records, use Join.
 //
-// The sides must have the same partitioner, key serializer and GroupFields.
+// The sides must have the same key serializer, GroupFields and partitioner, which must go by keys.
 func CoGroup[K, L, R any](ctx context.Context, left Side[K, L], right Side[K, R], from, to int, f func(key K, left Group[K, L], right Group[K, R]) error) error {
 	if err := checkSides(left, right); err != nil {
 		return err
@@ -62,7 +63,7 @@ func CoGroup[K, L, R any](ctx context.Context, left Side[K, L], right Side[K, R]
 	}
 	defer r.close()
 
-	agree := agreement(left.handle.keys, right.handle.keys)
+	onLeft, onRight := left.placement(from, to), right.placement(from, to)
 	for order := 0; ; {
 		if order <= 0 {
 			l.advance()
@@ -74,7 +75,11 @@ func CoGroup[K, L, R any](ctx context.Context, left Side[K, L], right Side[K, R]
 			return err
 		}
 		switch order = compareGroups(l, r, keyOrder); {
-		case order < 0 && !agree(l.first, l.group), order > 0 && !agree(r.first, r.group):
+		case order <= 0 && !onLeft(l.first, l.group):
+			return left.handle.s.misplaced()
+		case order >= 0 && !onRight(r.first, r.group):
+			return right.handle.s.misplaced()
+		case order < 0 && !onRight(l.first, l.group), order > 0 && !onLeft(r.first, r.group):
 			return fmt.Errorf("shuffles %d and %d cannot be co-grouped: their partitioners are both named %q, and give one key two partitions",
 				left.handle.s.id, right.handle.s.id, left.handle.s.schema.Partitioner)
 		case order < 0:
@@ -94,17 +99,32 @@ func checkSides[K, L, R any](left Side[K, L], right Side[K, R]) error {
 	if left.handle == nil || right.handle == nil {
 		return task.ErrUnopened
 	}
-	if a, b := left.handle.s, right.handle.s; a.partitioning() != b.partitioning() {
+	a, b := left.handle.s, right.handle.s
+	_, leftKeyless := left.handle.keys.partitioner.(partitioner.Keyless)
+	_, rightKeyless := right.handle.keys.partitioner.(partitioner.Keyless)
+	switch {
+	case leftKeyless || rightKeyless:
+		return fmt.Errorf("shuffles %d and %d cannot be co-grouped or joined: their partitioners are %s and %s, and both must go by keys",
+			a.id, b.id, a.schema.Partitioner, b.schema.Partitioner)
+	case a.partitioning() != b.partitioning():
 		return fmt.Errorf("shuffles %d and %d cannot be co-grouped: one has %s, and the other %s", a.id, b.id, a.partitioning(), b.partitioning())
 	}
 	return nil
 }
 
-// agreement returns a test for a key that one side lacks: whether both partitioners would have put it in the same place.
-// A fingerprint knows a user's function only by its name.
-func agreement[K any](left, right *keying[K]) func(key K, encoded []byte) bool {
-	l, r := left.taskPartitioner(), right.taskPartitioner()
-	return func(key K, encoded []byte) bool { return l.Partition(key, encoded) == r.Partition(key, encoded) }
+// placement returns a test of whether the side's partitioner puts a key in a range of partitions. A key that fails it
+// could have matches elsewhere: WriteRaw takes any partition, and a fingerprint knows a user's function only by its name.
+func (side Side[K, V]) placement(from, to int) func(key K, encoded []byte) bool {
+	p := side.handle.keys.taskPartitioner()
+	return func(key K, encoded []byte) bool {
+		partition := p.Partition(key, encoded)
+		return partition >= from && partition < to
+	}
+}
+
+func (s *shuffle) misplaced() error {
+	return fmt.Errorf("shuffle %d cannot be co-grouped or joined: it has a key in another partition than %s gives, "+
+		"as WriteRaw or a function that is not deterministic can cause", s.id, s.schema.Partitioner)
 }
 
 // compareGroups puts a side that has ended last.

@@ -114,6 +114,9 @@ type groups[K, V any] struct {
 
 func (side Side[K, V]) openGroups(ctx context.Context, from, to int, order keyOrder[K]) (*groups[K, V], error) {
 	h := side.handle
+	if dealsInTurn(h.keys.partitioner) {
+		return nil, annotate(h.s.id, errDealt)
+	}
 	statuses, err := h.s.checkStatuses(side.statuses)
 	if err != nil {
 		return nil, annotate(h.s.id, err)

@@ -27,6 +27,31 @@ type encodedKeying struct {
 	partition  func(encoded []byte) int    // nil if the partitioner needs typed keys
 }
 
+// forMap returns the keying of one map task, and whether that task must choose its records' partitions.
+func (k *keying[K]) forMap(mapID int) (_ encodedKeying, manual bool) {
+	own := k.encodedKeying
+	keyless, ok := k.partitioner.(partitioner.Keyless)
+	if !ok {
+		return own, false
+	}
+	if next := keyless.Sequence(mapID); next != nil {
+		own.partition = func([]byte) int { return next() }
+	}
+	return own, own.partition == nil
+}
+
+// dealsInTurn reports whether a partitioner is sure to part equal keys.
+func dealsInTurn[K any](p partitioner.Partitioner[K]) bool {
+	keyless, ok := p.(partitioner.Keyless)
+	return ok && p.Partitions() > 0 && keyless.Sequence(0) != nil
+}
+
+var (
+	errDealt     = errors.New("partitioner.RoundRobin spreads a key's records over all partitions, so they cannot be combined or grouped")
+	errUnchosen  = errors.New("partitioner.Manual needs a partition for each record")
+	errNotManual = errors.New("only partitioner.Manual takes a record's partition from the caller")
+)
+
 // byEncoding stands for the partition of a key's encoding, which is worked out for a whole batch.
 // Hashing bytes straight after storing them would stall the processor.
 const byEncoding = -1
@@ -84,6 +109,16 @@ func (p *groupPartitioner[K]) Partition(key K, encoded []byte) int {
 	}
 	return p.Partitioner.Partition(p.key, encoded)
 }
+
+// A chosenPartition is one task's partitioner.Manual: it gives the partition that the caller has just chosen.
+type chosenPartition[K any] struct {
+	partitioner.Partitioner[K]
+	partition int // or unchosen
+}
+
+const unchosen = -1
+
+func (c *chosenPartition[K]) Partition(K, []byte) int { return c.partition }
 
 // checkRanges refuses a range partitioner whose partitions would not follow one another in the order of the keys.
 func (d *Dependency[K, V]) checkRanges() error {

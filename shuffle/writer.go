@@ -26,14 +26,19 @@ type Writer[K, V any] struct {
 	key         codec.Serializer[K]
 	value       codec.Serializer[V]
 	partitioner partitioner.Partitioner[K]
-	flatValues  []V           // if set, takes the batch's values, which are combined without being encoded
-	gob         *gobWriter[V] // if set, encodes the values
+	flatValues  []V                 // if set, takes the batch's values, which are combined without being encoded
+	gob         *gobWriter[V]       // if set, encodes the values
+	chosen      *chosenPartition[K] // the partitioner, if that is partitioner.Manual
 }
 
 // NewWriter starts an attempt at a map task, which works until ctx ends. Defer its Abort.
 func (h *mapSide[K, V]) NewWriter(ctx context.Context, mapID int) (*Writer[K, V], error) {
 	w := &Writer[K, V]{key: h.keys.serializer, value: h.value.Private(), partitioner: h.keys.taskPartitioner()}
-	w.keys = h.keys.encodedKeying
+	var manual bool
+	if w.keys, manual = h.keys.forMap(mapID); manual {
+		w.chosen = &chosenPartition[K]{w.partitioner, unchosen}
+		w.partitioner = w.chosen
+	}
 	if err := w.open(ctx, h.s, mapID, h.combining != nil || !w.value.Relocatable()); err != nil {
 		return nil, annotate(h.s.id, err)
 	}
@@ -72,7 +77,7 @@ func (w *Writer[K, V]) Write(key K, value V) error {
 	if w.keys.partition == nil {
 		span.Partition = w.partitioner.Partition(key, w.keys.group(bytes[span.Start:len(bytes):len(bytes)]))
 		if !w.keys.has(span.Partition) {
-			return t.Fail(w.keys.outOfRange(span.Partition))
+			return w.failToPartition(span.Partition)
 		}
 	}
 	switch {
@@ -94,6 +99,27 @@ func (w *Writer[K, V]) Write(key K, value V) error {
 	return nil
 }
 
+func (w *Writer[K, V]) failToPartition(partition int) error {
+	if w.chosen != nil {
+		return w.task.Fail(fmt.Errorf("%w: call WritePartition", errUnchosen))
+	}
+	return w.task.Fail(w.keys.outOfRange(partition))
+}
+
+// WritePartition is Write under partitioner.Manual, to the partition that the caller chooses.
+func (w *Writer[K, V]) WritePartition(partition int, key K, value V) error {
+	switch {
+	case w.chosen == nil:
+		return w.refuse(errNotManual)
+	case !w.keys.has(partition):
+		return w.refuse(w.keys.outOfRange(partition))
+	}
+	w.chosen.partition = partition
+	err := w.Write(key, value)
+	w.chosen.partition = unchosen
+	return err
+}
+
 // WriteAll writes each record of a sequence, and stops at the first error.
 func (w *Writer[K, V]) WriteAll(records iter.Seq2[K, V]) error {
 	for key, value := range records {
@@ -105,7 +131,7 @@ func (w *Writer[K, V]) WriteAll(records iter.Seq2[K, V]) error {
 }
 
 // WriteRaw adds a record that the caller has encoded, with the dependency's serializers, and partitioned.
-// The key's encoding is that of the serializer's Key form.
+// The key's encoding is that of the serializer's Key form. For partitions that no partitioner would give, use partitioner.Manual.
 func (w *Writer[K, V]) WriteRaw(partition int, key, value []byte) (err error) {
 	if err := w.enter(); err != nil {
 		return err
@@ -131,6 +157,14 @@ func (t *mapTask) enter() error {
 	}
 	t.task.Enter()
 	return nil
+}
+
+// refuse is a whole call that fails the task.
+func (t *mapTask) refuse(cause error) error {
+	if err := t.enter(); err != nil {
+		return err
+	}
+	return t.task.Fail(cause)
 }
 
 // writeRaw is not generic, and so has the compiler export the small functions that Write needs inlined too.
