@@ -33,8 +33,8 @@ type Config struct {
 	Locate func(id ID, suffix string) string
 	// Files are the operating system's by default.
 	Files Files
-	// CacheBytes bounds the indexes that stay in memory. The default is 16 MiB.
-	CacheBytes int64
+	// CacheBytes returns a bound on the indexes that stay in memory. The default is 16 MiB.
+	CacheBytes func() int64
 }
 
 // Files are what a Store reads. They are safe for concurrent use.
@@ -62,7 +62,9 @@ func OpenAt(locate func(id ID, suffix string) string) *Store { return New(Config
 // New returns a store, which must be closed.
 func New(c Config) *Store {
 	s := &Store{config: c, cache: map[Ref]*Output{}}
-	s.config.CacheBytes = cmp.Or(c.CacheBytes, 16<<20)
+	if c.CacheBytes == nil {
+		s.config.CacheBytes = func() int64 { return 16 << 20 }
+	}
 	if c.Files == nil {
 		s.own = disk.New(vfs.OS(), 0)
 		s.config.Files = s.own
@@ -117,12 +119,13 @@ func (s *Store) Output(ref Ref) (*Output, error) {
 	if err := s.openData(o); err != nil {
 		return nil, err
 	}
+	capacity := s.config.CacheBytes()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.drop(ref)
 	s.cached += o.weight()
 	for other := range s.cache { // at random: reducers visit outputs in a cycle, the worst case for LRU
-		if s.cached <= s.config.CacheBytes {
+		if s.cached <= capacity {
 			break
 		}
 		s.drop(other)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"math"
 	"path/filepath"
 
 	"github.com/sortshuffle/sortshuffle/internal/disk"
@@ -18,7 +19,10 @@ type Config struct {
 	Dirs []string
 	// MemoryLimit is the bytes that all the manager's writers and readers share.
 	// The default is 256 MiB, or a quarter of GOMEMLIMIT or of the cgroup's memory limit if that is less.
+	// In a Pool it is the manager's cap, and there is none by default.
 	MemoryLimit int64
+	// Pool, if set, is where the manager's memory comes from.
+	Pool *Pool
 	// Job names a subdirectory of each of Dirs, whose output is synced to disk, outlives the manager and
 	// can be shared by several processes, which all give the same Dirs in the same order.
 	// Without it, output is private and Close removes it.
@@ -59,6 +63,10 @@ func (c Config) resolve() (_ Config, err error) {
 		return c, fmt.Errorf("Config.DiskQuota is negative: %d", c.DiskQuota)
 	case c.SpillRecords < 0:
 		return c, fmt.Errorf("Config.SpillRecords is negative: %d", c.SpillRecords)
+	case c.Pool != nil && c.Pool.pool == nil:
+		return c, errZeroPool
+	case c.Pool != nil:
+		c.MemoryLimit = cmp.Or(c.MemoryLimit, math.MaxInt64)
 	}
 	if c.MemoryLimit, err = memory.Limit(c.MemoryLimit); err != nil {
 		return c, err

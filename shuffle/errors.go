@@ -22,6 +22,8 @@ var (
 	ErrClosed = fault.ErrClosed
 	// ErrKey says that output was not written with the manager's EncryptionKey.
 	ErrKey = fault.ErrKey
+	// ErrMemory says that a Pool cannot give its host the bytes that it asks for.
+	ErrMemory = fault.ErrMemory
 	// ErrQuota says that a task would have passed the manager's DiskQuota.
 	ErrQuota = fault.ErrQuota
 )

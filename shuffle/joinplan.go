@@ -91,7 +91,7 @@ func (p JoinPart[K, L, R]) narrowed(key []byte, sign int) JoinPart[K, L, R] {
 // splitHotRight divides one key's pairs, which come left record by left record. So only a part that has a single left record
 // can take a piece of the right ones. Each share of the left reads all of those again, so there is at most one for each core.
 func (p JoinPart[K, L, R]) splitHotRight(leftRecords int, rightPieces []interval) (parts []JoinPart[K, L, R]) {
-	cores := memory.Parallelism(p.Left.handle.s.manager.config.MemoryLimit)
+	cores := memory.Parallelism(p.Left.handle.s.manager.memoryLimit())
 	if leftRecords > cores {
 		rightPieces = []interval{{}}
 	}

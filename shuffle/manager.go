@@ -17,15 +17,14 @@ import (
 
 // A Manager holds the memory budget and the directories of any number of shuffles. It is safe for concurrent use.
 type Manager struct {
-	config     Config
-	keyID      string
-	cacheBytes int64
-	budget     *memory.Budget
-	disk       *disk.Disk
-	area       *disk.Area
-	store      *commit.Store
-	readAhead  readAhead
-	closing    sync.Once
+	config    Config
+	keyID     string
+	budget    *memory.Budget
+	disk      *disk.Disk
+	area      *disk.Area
+	store     *commit.Store
+	readAhead readAhead
+	closing   sync.Once
 
 	mu       sync.Mutex
 	closed   bool
@@ -39,10 +38,7 @@ var errManagerClosed = fmt.Errorf("manager is %w", ErrClosed)
 // NewManager returns a manager, which must be closed. It also sweeps away what dead processes left in its directories.
 func NewManager(c Config) (*Manager, error) {
 	m, err := newManager(c)
-	if err != nil {
-		return nil, fmt.Errorf("shuffle: %w", err)
-	}
-	return m, nil
+	return m, inPackage(err)
 }
 
 func newManager(c Config) (_ *Manager, err error) {
@@ -54,10 +50,6 @@ func newManager(c Config) (_ *Manager, err error) {
 		return nil, err
 	}
 	c = m.config
-	// Tasks leave as much again as the index cache for the small objects that nothing counts.
-	m.cacheBytes = min(c.MemoryLimit/32, 32<<20)
-	m.budget = memory.NewBudget(c.MemoryLimit - 2*m.cacheBytes)
-	m.readAhead.budget, m.readAhead.capacity = m.budget, c.MemoryLimit/4
 	m.disk = disk.New(c.fileSystem, c.DiskQuota)
 
 	parents := make([]string, len(c.Dirs))
@@ -75,7 +67,8 @@ func newManager(c Config) (_ *Manager, err error) {
 	if err != nil {
 		return nil, errors.Join(err, m.area.Close())
 	}
-	m.store = commit.NewStore(m.disk, dirs, c.Job != "", m.cacheBytes)
+	m.store = commit.NewStore(m.disk, dirs, c.Job != "", m.indexCacheBytes)
+	m.openBudget()
 	return m, nil
 }
 
@@ -88,7 +81,7 @@ func (m *Manager) Job() string { return m.config.Job }
 // fitsPageCache guesses whether the manager's files will be read and removed before they reach a disk.
 func (m *Manager) fitsPageCache() bool {
 	bytes, _ := m.disk.Usage()
-	return bytes/8 < m.config.MemoryLimit
+	return bytes/8 < m.memoryLimit()
 }
 
 // Close fails all open tasks, and removes all files except a Job's committed output. Closing again does nothing.
@@ -104,9 +97,7 @@ func (m *Manager) Close() error {
 		}
 		m.store.Close()
 		m.budget.Drain()
-		if err = m.area.Close(); err != nil {
-			err = fmt.Errorf("shuffle: %w", err)
-		}
+		err = inPackage(m.area.Close())
 		m.removeEmptyJob()
 	})
 	return err
@@ -151,10 +142,11 @@ func (m *Manager) forget(s *shuffle, used bool) {
 
 // Stats is a snapshot of a manager.
 type Stats struct {
+	// MemoryLimit is Config.MemoryLimit, or what the host leaves of Config.Pool if that is less.
 	MemoryLimit int64
 	// MemoryReserved is what open tasks hold, and MemoryPeak the most that they ever did.
 	MemoryReserved, MemoryPeak int64
-	// MemoryPooled is what waits for reuse. It gives way to reservations, so that both fit the limit.
+	// MemoryPooled is what waits for reuse. It gives way to reservations, so that both fit the limit. A Pool keeps it for all its managers.
 	MemoryPooled int64
 	// DiskBytes is the size of the files that the manager has written and not removed.
 	DiskBytes                  int64
@@ -173,12 +165,12 @@ type Counters struct {
 
 // Stats returns what the manager holds now, and what it has done.
 func (m *Manager) Stats() Stats {
-	usage := m.budget.Usage()
+	usage, limit := m.budget.Usage(), m.memoryLimit()
 	bytes, open := m.disk.Usage()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return Stats{
-		MemoryLimit: m.config.MemoryLimit, MemoryReserved: usage.Reserved, MemoryPeak: usage.Peak, MemoryPooled: usage.Pooled,
+		MemoryLimit: limit, MemoryReserved: usage.Reserved, MemoryPeak: usage.Peak, MemoryPooled: usage.Pooled,
 		DiskBytes: bytes, OpenFiles: open, Shuffles: len(m.shuffles), Tasks: usage.Tasks,
 		Counters: m.counters,
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sortshuffle/sortshuffle/index"
 	"github.com/sortshuffle/sortshuffle/internal/fault"
@@ -16,7 +17,7 @@ import (
 // also reads those of the neighbouring partitions, and leaves them here for the tasks to come.
 type readAhead struct {
 	budget   *memory.Budget
-	capacity int64
+	capacity atomic.Int64 // which each read sets, since a pool changes it
 	shards   [64]chunkShard
 }
 
@@ -74,7 +75,7 @@ func (r *readAhead) chunkOf(request *Request, status *MapStatus) (id chunkID, wo
 		return id, false
 	}
 	// Each output may have two chunks at once, for tasks that are far apart or for the two sides of a join.
-	size := min(r.capacity/int64(2*len(request.Outputs))-chunkCost, maxChunk)
+	size := min(r.capacity.Load()/int64(2*len(request.Outputs))-chunkCost, maxChunk)
 	width := int(min(size/(max(status.Bytes, 0)/int64(request.Partitions)+8), int64(request.Partitions)))
 	if width < minPerChunk*max(request.To-request.From, 1) {
 		return id, false
@@ -156,6 +157,8 @@ func loadChunk(id chunkID, o *index.Output) *chunk {
 	return c
 }
 
+func (r *readAhead) empty() { r.forget(func(index.Ref) bool { return true }) }
+
 // forget drops the chunks of some outputs.
 func (r *readAhead) forget(stale func(index.Ref) bool) {
 	for i := range r.shards {
@@ -178,7 +181,7 @@ func (r *readAhead) keep(shard *chunkShard, c *chunk) {
 	}
 	r.drop(shard, c.id.key())
 	for other := range shard.chunks { // at random, since tasks visit the outputs in a cycle
-		if shard.bytes+c.size() <= r.capacity/int64(len(r.shards)) {
+		if shard.bytes+c.size() <= r.capacity.Load()/int64(len(r.shards)) {
 			break
 		}
 		r.drop(shard, other)

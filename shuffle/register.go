@@ -96,7 +96,7 @@ func (s *shuffle) attach(readFrom []string) error {
 	m := s.manager
 	if len(readFrom) > 0 {
 		var err error
-		if s.store, err = commit.ReadOnly(m.disk, readFrom, m.cacheBytes); err != nil {
+		if s.store, err = commit.ReadOnly(m.disk, readFrom, m.indexCacheBytes); err != nil {
 			return fmt.Errorf("Dependency.ReadFrom: %w", err)
 		}
 	}

@@ -23,7 +23,7 @@ type Tasks[K, V any] struct {
 }
 
 func (t *Tasks[K, V]) parallelism(m *Manager) int {
-	return cmp.Or(t.Parallelism, memory.Parallelism(m.config.MemoryLimit))
+	return cmp.Or(t.Parallelism, memory.Parallelism(m.memoryLimit()))
 }
 
 // start checks the tasks, and claims the shuffle's map stage for them.

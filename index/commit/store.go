@@ -24,7 +24,7 @@ type Store struct {
 
 // NewStore returns a store that caches indexes in up to cacheBytes.
 // Other processes may use a shared one, and its commits are durable.
-func NewStore(d *disk.Disk, dirs []string, shared bool, cacheBytes int64) *Store {
+func NewStore(d *disk.Disk, dirs []string, shared bool, cacheBytes func() int64) *Store {
 	locate := func(id index.ID, suffix string) string {
 		dir, within := id.Place(suffix, len(dirs))
 		return filepath.Join(dirs[dir], within)
@@ -40,7 +40,7 @@ func NewStore(d *disk.Disk, dirs []string, shared bool, cacheBytes int64) *Store
 }
 
 // ReadOnly returns a store of another program's outputs, which needs no closing. Nothing in it must be changed.
-func ReadOnly(d *disk.Disk, dirs []string, cacheBytes int64) (*Store, error) {
+func ReadOnly(d *disk.Disk, dirs []string, cacheBytes func() int64) (*Store, error) {
 	dirs, err := disk.Existing(d.FS, dirs)
 	return &Store{Store: index.New(index.Config{Dirs: dirs, Files: d, CacheBytes: cacheBytes})}, err
 }

@@ -14,6 +14,7 @@ var (
 	ErrChanged = errors.New("the records differ from those of the attempt that came first")
 	ErrClosed  = errors.New("closed")
 	ErrKey     = errors.New("wrong or missing encryption key")
+	ErrMemory  = errors.New("not enough memory")
 	ErrQuota   = errors.New("disk quota exceeded")
 )
 

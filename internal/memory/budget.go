@@ -1,7 +1,8 @@
-// Package memory is the budget that tasks share, and the pool that their buffers come from.
+// Package memory is the budget that tasks share, and the buffers that count against it.
 //
 // Each task is a Consumer. Those that hold records have equal shares, and one that finds no room for more
 // either reclaims memory from a consumer that is above its share, or spills its own records.
+// Several budgets can be members of a Pool. Their consumers then keep to both limits.
 package memory
 
 import (
@@ -60,34 +61,65 @@ func defaultWithin(cgroupLimit func() (uint64, error)) int64 {
 	return int64(min(defaultLimit, max(available/4, MinLimit)))
 }
 
+// CacheBytes returns how much of a manager's limit may hold indexes.
+func CacheBytes(limit int64) int64 { return min(limit/32, 32<<20) }
+
+// ForTasks returns a limit less its CacheBytes, and less as much again for the small objects that nothing counts.
+func ForTasks(limit int64) int64 { return limit - 2*CacheBytes(limit) }
+
 // A Budget divides a limit evenly among the consumers that hold records.
 type Budget struct {
-	limit     int64
-	cores     int
+	*allocator
+	parent    *Budget // its pool's, which counts all that this one does
+	limit     atomic.Int64
 	consumers atomic.Int64
 
-	mu          sync.Mutex
+	// Guarded by mu:
+	members     map[*Budget]func()     // of a pool, each with what empties its caches
 	holders     map[*Consumer]struct{} // those that hold records
 	started     int                    // open consumers that hold records or have held them
 	mostStarted int                    // the most of those at once, since no consumer was open
 	reserved    int64                  // by all consumers
 	promised    int64                  // the part of reserved that is not allocated yet
-	peak        int64
-	idle        pool
-	lenders     map[string]lender
-	setAside    int64 // for the lenders
+	host        int64                  // what a pool's host has reserved
+	peak        int64                  // of reserved and host together
+	setAside    int64                  // for the lenders
 	cached      int64
-	inFiles     int64       // the part of cached that files in memory take, and what they are about to
-	expiry      *time.Timer // of the pool, once a last consumer has closed
-	helpers     int         // goroutines that work beside a task
-	returned    sync.Cond   // one of them has ended
+	inFiles     int64 // the part of cached that files in memory take, and what they are about to
+	helpers     int   // goroutines that work beside a task
+}
+
+// An allocator is what a budget shares with the other members of its pool.
+type allocator struct {
+	root  *Budget // the pool's, or the lone one
+	cores int
+
+	mu       sync.Mutex
+	idle     freeList
+	lenders  map[string]lender
+	expiry   *time.Timer // of idle, once a last consumer has closed
+	returned sync.Cond   // a helper has ended
 }
 
 // NewBudget returns a budget of limit bytes.
 func NewBudget(limit int64) *Budget {
-	b := &Budget{limit: limit, cores: runtime.GOMAXPROCS(0), holders: map[*Consumer]struct{}{}, lenders: map[string]lender{}}
-	b.returned.L = &b.mu
+	a := &allocator{cores: runtime.GOMAXPROCS(0), lenders: map[string]lender{}}
+	a.returned.L = &a.mu
+	a.root = a.newBudget(limit)
+	return a.root
+}
+
+func (a *allocator) newBudget(limit int64) *Budget {
+	b := &Budget{allocator: a, parent: a.root, holders: map[*Consumer]struct{}{}}
+	b.limit.Store(limit)
 	return b
+}
+
+// levels yields the budget, and then its pool's if it has one.
+func (b *Budget) levels(yield func(*Budget) bool) {
+	if yield(b) && b.parent != nil {
+		yield(b.parent)
+	}
 }
 
 // Usage is a snapshot of a budget.
@@ -96,19 +128,23 @@ type Usage struct {
 	Tasks                  int
 }
 
-// Usage reports what tasks hold now.
+// Usage reports what tasks hold now. A pool's members have no pooled memory of their own.
 func (b *Budget) Usage() Usage {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return Usage{Reserved: b.reserved, Peak: b.peak, Pooled: b.idle.bytes, Tasks: int(b.consumers.Load())}
+	return b.usage()
 }
 
-// Drain waits for the consumers' helper goroutines, and gives the pooled memory back to the system.
+// Drain waits for the consumers' helper goroutines. It then leaves its pool, or else gives the pooled memory back to the system.
 func (b *Budget) Drain() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for b.helpers > 0 {
 		b.returned.Wait()
+	}
+	if b.parent != nil {
+		delete(b.parent.members, b)
+		return
 	}
 	b.emptyPools()
 	if b.expiry != nil {
@@ -120,13 +156,26 @@ func (b *Budget) Drain() {
 func (b *Budget) CountCached(bytes int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.cached += bytes
+	for level := range b.levels {
+		level.cached += bytes
+	}
 	b.trim()
 }
 
 // The methods below need b.mu.
 
-// take returns a buffer that is counted already, from the pool if it can.
+func (b *Budget) usage() Usage {
+	u := Usage{Reserved: b.reserved, Peak: b.peak, Tasks: int(b.consumers.Load())}
+	if b.parent == nil {
+		u.Pooled = b.idle.bytes
+	}
+	return u
+}
+
+// counted returns all that counts against the limit, apart from pooled buffers.
+func (b *Budget) counted() int64 { return b.reserved + b.setAside + b.cached }
+
+// take returns a buffer that is counted already, a pooled one if it can.
 func (b *Budget) take(size int) []byte {
 	if bytes := b.idle.take(size); bytes != nil {
 		return bytes
@@ -146,7 +195,7 @@ func (b *Budget) expirePools() {
 	b.expiry = time.AfterFunc(poolLife, func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		if b.consumers.Load() == 0 {
+		if b.root.consumers.Load() == 0 {
 			b.emptyPools()
 		}
 	})
@@ -157,7 +206,7 @@ func (b *Budget) emptyPools() {
 	for _, l := range b.lenders {
 		l.empty()
 	}
-	b.setAside = 0
+	b.root.setAside = 0
 }
 
 // available returns what the consumers share.
@@ -165,10 +214,13 @@ func (b *Budget) available() int64 { return b.availableTo(b.started) }
 
 // availableTo is available for so many started consumers. They keep half the limit, however much else needs it.
 func (b *Budget) availableTo(consumers int) int64 {
-	others := int64(max(consumers-1, 0))
-	return b.limit - min(b.setAside+b.cached+others*garbagePerTask, b.limit/2)
+	limit, others := b.limit.Load(), int64(max(consumers-1, 0))
+	return limit - min(b.setAside+b.cached+others*garbagePerTask, limit/2)
 }
 
 // trim keeps what is allocated, in use or pooled, within the limit.
-// The pool does not take up the room for garbage as tasks end, since the last of many still make as much.
-func (b *Budget) trim() { b.idle.shrink(b.availableTo(b.mostStarted) - (b.reserved - b.promised)) }
+// Pooled buffers do not take up the room for garbage as tasks end, since the last of many still make as much.
+func (b *Budget) trim() {
+	root := b.root
+	b.idle.shrink(root.availableTo(root.mostStarted) - (root.reserved - root.promised))
+}

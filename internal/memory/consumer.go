@@ -35,15 +35,19 @@ func (a *Account) Consumer() *Consumer { return a.consumer }
 func (b *Budget) Open(spill SpillFunc) *Consumer {
 	c := &Consumer{budget: b, spill: spill}
 	c.Records.consumer, c.Work.consumer = c, c
-	b.consumers.Add(1)
+	for level := range b.levels {
+		level.consumers.Add(1)
+	}
 	return c
 }
 
 // Portion returns a size for a working buffer: the power of two at or below a divisor of
 // the budget for each open consumer, held between least and most.
 func (c *Consumer) Portion(divisor, least, most int) int {
-	return portion(c.budget.limit/max(c.budget.consumers.Load(), 1), divisor, least, most)
+	return portion(min(c.budget.perConsumer(), c.budget.root.perConsumer()), divisor, least, most)
 }
+
+func (b *Budget) perConsumer() int64 { return b.limit.Load() / max(b.consumers.Load(), 1) }
 
 // RecordPortion is Portion for a buffer of records. It goes by what the consumer can have now,
 // which is less than its share while others hold more than theirs.
@@ -59,7 +63,7 @@ func portion(whole int64, divisor, least, most int) int {
 // Cores returns how many goroutines the task can keep busy without taking a core from another task.
 func (c *Consumer) Cores() int {
 	const most = 4
-	return min(max(c.budget.cores/int(max(c.budget.consumers.Load(), 1)), 1), most)
+	return min(max(c.budget.cores/int(max(c.budget.root.consumers.Load(), 1)), 1), most)
 }
 
 // AddHelper notes that another goroutine uses the consumer's buffers, until it calls done.
@@ -108,12 +112,9 @@ func (c *Consumer) end(recycle bool) {
 		return
 	}
 	c.closed = true
-	delete(b.holders, c)
-	if c.started {
-		b.started--
+	for level := range b.levels {
+		level.remove(c)
 	}
-	b.reserved -= c.used()
-	b.promised -= c.promised
 	for _, buffer := range c.buffers {
 		if recycle && buffer != nil {
 			b.idle.put(buffer)
@@ -121,12 +122,21 @@ func (c *Consumer) end(recycle bool) {
 	}
 	c.buffers = nil
 	b.trim()
-	if b.consumers.Add(-1) > 0 {
-		return
-	}
-	b.mostStarted = 0
-	if b.idle.bytes+b.setAside > 0 {
+	if b.root.consumers.Load() == 0 && b.idle.bytes+b.root.setAside > 0 {
 		b.expirePools()
+	}
+}
+
+// remove needs b.mu.
+func (b *Budget) remove(c *Consumer) {
+	delete(b.holders, c)
+	if c.started {
+		b.started--
+	}
+	b.reserved -= c.used()
+	b.promised -= c.promised
+	if b.consumers.Add(-1) == 0 {
+		b.mostStarted = 0
 	}
 }
 
@@ -148,30 +158,43 @@ func (a *Account) Promise(n int64) {
 	c.budget.mu.Lock()
 	defer c.budget.mu.Unlock()
 	a.add(n)
-	if !c.closed {
-		c.promised += n
-		c.budget.promised += n
+	if c.closed {
+		return
+	}
+	c.promised += n
+	for level := range c.budget.levels {
+		level.promised += n
 	}
 }
 
 func (a *Account) add(n int64) {
-	c, b := a.consumer, a.consumer.budget
+	c := a.consumer
 	a.bytes += n
 	if c.closed {
 		return
 	}
-	b.reserved += n
-	c.peak, b.peak = max(c.peak, c.used()), max(b.peak, b.reserved)
-	switch {
-	case a != &c.Records:
-	case a.bytes == 0:
-		delete(b.holders, c)
-	case a.bytes == n:
-		b.holders[c] = struct{}{}
+	c.peak = max(c.peak, c.used())
+	for level := range c.budget.levels {
+		level.reserved += n
+		level.peak = max(level.peak, level.reserved+level.host)
+	}
+	if a == &c.Records && (a.bytes == 0 || a.bytes == n) {
+		c.setHolding(a.bytes != 0)
+	}
+}
+
+// setHolding notes whether the consumer holds records. It needs budget.mu.
+func (c *Consumer) setHolding(holds bool) {
+	for level := range c.budget.levels {
+		if !holds {
+			delete(level.holders, c)
+			continue
+		}
+		level.holders[c] = struct{}{}
 		if !c.started {
-			c.started = true
-			b.started++
-			b.mostStarted = max(b.mostStarted, b.started)
+			level.started++
+			level.mostStarted = max(level.mostStarted, level.started)
 		}
 	}
+	c.started = c.started || holds
 }

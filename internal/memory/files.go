@@ -5,14 +5,16 @@ package memory
 func (b *Budget) AdmitFiles(n int64) (done func(), admitted bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.inFiles+n > b.limit/3 || b.reserved+b.setAside+b.cached+n > b.limit {
-		return nil, false
+	for level := range b.levels {
+		if limit := level.limit.Load(); level.inFiles+n > limit/3 || level.counted()+n > limit {
+			return nil, false
+		}
 	}
-	b.inFiles += n
+	b.countFiles(n, 0)
 	return func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		b.inFiles -= n
+		b.countFiles(-n, 0)
 	}, true
 }
 
@@ -21,19 +23,25 @@ func (b *Budget) AllocForFile(n int) []byte {
 	size := Size(n)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.inFiles += int64(size)
-	b.cached += int64(size)
+	b.countFiles(0, int64(size))
 	return b.take(size)[:n]
 }
 
-// FreeOfFile returns to the pool what AllocForFile gave.
+// FreeOfFile returns to the pooled buffers what AllocForFile gave.
 func (b *Budget) FreeOfFile(bytes []byte) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.inFiles -= int64(cap(bytes))
-	b.cached -= int64(cap(bytes))
+	b.countFiles(0, -int64(cap(bytes)))
 	b.idle.put(bytes[:cap(bytes)])
-	if b.consumers.Load() == 0 {
+	if b.root.consumers.Load() == 0 {
 		b.expirePools()
+	}
+}
+
+// countFiles needs b.mu.
+func (b *Budget) countFiles(expected, allocated int64) {
+	for level := range b.levels {
+		level.inFiles += expected + allocated
+		level.cached += allocated
 	}
 }

@@ -19,7 +19,7 @@ type lender interface{ empty() }
 func NewLender[T any](b *Budget) *Lender[T] { return newLender[T](b, 0, b.cores) }
 
 func newLender[T any](b *Budget, size int64, count int) *Lender[T] {
-	l := &Lender[T]{budget: b, size: size, slots: make([]chan *T, count)}
+	l := &Lender[T]{budget: b.root, size: size, slots: make([]chan *T, count)}
 	for i := range l.slots {
 		l.slots[i] = make(chan *T, 1)
 		l.slots[i] <- nil
@@ -27,14 +27,15 @@ func newLender[T any](b *Budget, size int64, count int) *Lender[T] {
 	return l
 }
 
-// SharedLender returns the budget's one lender of a name, whose states take size bytes each.
+// SharedLender returns the one lender of a name that the budget, or its pool, has, whose states take size bytes each.
 func SharedLender[T any](b *Budget, name string, size int64) *Lender[T] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	l, ok := b.lenders[name].(*Lender[T])
 	if !ok {
-		users := min(int64(b.cores), max(b.limit/leastShare, 2)) // a lone task has a helper
-		l = newLender[T](b, size, int(min(max(b.limit/3/size, 1), users)))
+		limit := b.root.limit.Load()
+		users := min(int64(b.cores), max(limit/leastShare, 2)) // a lone task has a helper
+		l = newLender[T](b, size, int(min(max(limit/3/size, 1), users)))
 		b.lenders[name] = l
 	}
 	return l

@@ -14,7 +14,7 @@ type SpillFunc func(ctx context.Context, share int64) bool
 func (c *Consumer) Room() int64 {
 	c.budget.mu.Lock()
 	defer c.budget.mu.Unlock()
-	own, common := c.rooms()
+	own, common, _ := c.rooms()
 	return max(min(own, common), Floor-c.Records.bytes)
 }
 
@@ -29,24 +29,65 @@ func (c *Consumer) SetFolding(folds bool) {
 	c.folds = folds
 }
 
-// share returns the consumer's part of the budget, and how many have one, counting it. It needs budget.mu.
-func (c *Consumer) share() (bytes, sharers int64) {
-	sharers = int64(len(c.budget.holders))
-	if c.Records.bytes == 0 || c.closed {
-		sharers++
+// The methods from here to Reclaim need budget.mu.
+
+// sharers returns how many consumers have a share, counting one that is about to hold records.
+func (b *Budget) sharers(c *Consumer) int64 {
+	if c != nil && (c.Records.bytes == 0 || c.closed) && (b == c.budget || b == c.budget.parent) {
+		return int64(len(b.holders)) + 1
 	}
-	return c.budget.available() / sharers, sharers
+	return int64(len(b.holders))
 }
 
-// rooms returns what is left of the consumer's share, and of the whole budget. It needs budget.mu.
-func (c *Consumer) rooms() (own, common int64) {
-	share, sharers := c.share()
-	headroom := min(share/4, 4<<20) // for the buffers that spill the records
-	own = share - headroom
+// share returns the part of the budget that each sharer may have. In a pool, what the members'
+// own limits keep their consumers from using goes to the others.
+func (b *Budget) share(c *Consumer) int64 {
+	available, sharers := b.available(), max(b.sharers(c), 1)
+	share := available / sharers
+	for len(b.members) > 1 {
+		left, unlimited := available, sharers
+		for member := range b.members {
+			if n := member.sharers(c); n > 0 && member.available()/n < share {
+				left -= member.available()
+				unlimited -= n
+			}
+		}
+		if unlimited <= 0 || left/unlimited <= share {
+			break
+		}
+		share = left / unlimited
+	}
+	return share
+}
+
+// headroom returns what a share leaves free, for the buffers that spill the records.
+func headroom(share int64) int64 { return min(share/4, 4<<20) }
+
+// room returns what all the sharers may still take for records, if each has that share.
+func (b *Budget) room(c *Consumer, share int64) int64 {
+	return b.available() - b.sharers(c)*headroom(share) - b.reserved
+}
+
+func (c *Consumer) share() int64 {
+	share := c.budget.share(c)
+	if pool := c.budget.parent; pool != nil {
+		return min(share, pool.share(c))
+	}
+	return share
+}
+
+// rooms returns what is left of the consumer's share, and of its budget or its pool, whichever is fuller.
+func (c *Consumer) rooms() (own, common int64, fuller *Budget) {
+	share := c.share()
+	own = share - headroom(share)
 	if c.folds {
 		own /= 3
 	}
-	return own - c.used(), c.budget.available() - sharers*headroom - c.budget.reserved
+	fuller = c.budget
+	if pool := c.budget.parent; pool != nil && pool.room(c, share) < fuller.room(c, share) {
+		fuller = pool
+	}
+	return own - c.used(), fuller.room(c, share), fuller
 }
 
 // Reclaim spills the consumer that is most above its share, if others leave this one well short of its own.
@@ -60,17 +101,23 @@ func (c *Consumer) Reclaim(ctx context.Context) bool {
 func (c *Consumer) victims() (victims []*Consumer, share int64) {
 	c.budget.mu.Lock()
 	defer c.budget.mu.Unlock()
-	share, _ = c.share()
-	if own, common := c.rooms(); own-max(common, 0) < share/8 {
+	own, common, fuller := c.rooms()
+	if own-max(common, 0) < c.share()/8 {
 		return nil, 0
 	}
-	for other := range c.budget.holders {
-		if other != c && other.exceeds(share) {
-			victims = append(victims, other)
+	share = fuller.share(c)
+	return slices.DeleteFunc(fuller.above(share), func(other *Consumer) bool { return other == c }), share
+}
+
+// above returns the consumers that exceed a share, the largest first. It needs b.mu.
+func (b *Budget) above(share int64) (consumers []*Consumer) {
+	for c := range b.holders {
+		if c.exceeds(share) {
+			consumers = append(consumers, c)
 		}
 	}
-	slices.SortFunc(victims, func(a, b *Consumer) int { return cmp.Compare(b.used(), a.used()) })
-	return victims, share
+	slices.SortFunc(consumers, func(a, b *Consumer) int { return cmp.Compare(b.used(), a.used()) })
+	return consumers
 }
 
 // Exceeds reports whether the consumer has more than a share, and enough records to be worth a spill.
