@@ -17,6 +17,7 @@ import (
 //
 //	offsets  int64 for each partition and one more, from 0
 //	checks   uint32 for each page of 512 offsets: its CRC32C, continued from the attempt's first four bytes plus the page's number
+//	raw      the decoded size of each partition, as a shuffle.Sizes, and its CRC32C, continued from the attempt's first four bytes less one
 //	info     an Info, as JSON
 //	length   uint32, of info
 //	version  uint32
@@ -24,7 +25,7 @@ import (
 //	magic    "SSHF"
 //
 // with big-endian integers. A reducer thus verifies one page, not all the offsets.
-// Every version ends in the same four fields, so that a newer file can be told from a damaged one.
+// Every version ends in the same four fields, so that a newer file can be told from a damaged one. Version 1 lacks raw.
 const (
 	// Version is the newest format that this release reads, and the one that it writes.
 	Version = 2
@@ -129,6 +130,8 @@ func checksum(seed uint32, p []byte) uint32 {
 func (r Ref) pageCheck(number int, page []byte) uint32 {
 	return checksum(binary.BigEndian.Uint32(r.Attempt[:])+uint32(number), page)
 }
+
+func (r Ref) rawSizesCheck(sizes []byte) uint32 { return r.pageCheck(-1, sizes) }
 
 func offsetsSize(partitions int) int64 { return int64(partitions+1) * offsetSize }
 func checksSize(partitions int) int64  { return int64(partitions/pageOffsets+1) * checkSize }

@@ -19,10 +19,11 @@ type Output struct {
 	Data     io.ReaderAt
 	DataPath string
 
-	index file
-	mu    sync.Mutex
-	pages [4]page // those verified last
-	turn  int
+	index          file
+	rawSizesLength int64 // with their check
+	mu             sync.Mutex
+	pages          [4]page // those verified last
+	turn           int
 }
 
 type page struct {
@@ -71,16 +72,18 @@ func (s *Store) openIndex(id ID, plain bool) (*Output, error) {
 
 func (o *Output) describe(id ID, size int64) error {
 	info, start, err := o.index.readInfo(size)
+	o.rawSizesLength = start - offsetsSize(info.Partitions) - checksSize(info.Partitions)
 	switch {
 	case err != nil:
 		return err
 	case info.ID != id:
 		return fault.Corrupt("%s is the index of shuffle %d, map %d", o.index.path, info.Shuffle, info.Map)
-	case start != offsetsSize(info.Partitions)+checksSize(info.Partitions):
+	case o.rawSizesLength != 0 && (info.Version < 2 || o.rawSizesLength <= checkSize || o.rawSizesLength > offsetsSize(info.Partitions)):
 		return fault.Corrupt("%s is not as long as %d partitions need", o.index.path, info.Partitions)
 	}
 	o.Info = info
-	return nil
+	_, err = o.RawSizes() // only to verify them
+	return err
 }
 
 // describePlain infers what a plain index does not say.
@@ -147,6 +150,22 @@ func (o *Output) page(number int) ([]byte, error) {
 	o.pages[o.turn] = page{number, offsets}
 	o.turn = (o.turn + 1) % len(o.pages)
 	return offsets, nil
+}
+
+// RawSizes returns the bytes of a shuffle.Sizes that tells each partition's decoded size, or nil if the index has none.
+func (o *Output) RawSizes() ([]byte, error) {
+	if o.rawSizesLength == 0 {
+		return nil, nil
+	}
+	stored := make([]byte, o.rawSizesLength)
+	if err := o.index.readFull(stored, offsetsSize(o.Partitions)+checksSize(o.Partitions)); err != nil {
+		return nil, err
+	}
+	sizes := stored[:len(stored)-checkSize]
+	if binary.BigEndian.Uint32(stored[len(sizes):]) != o.rawSizesCheck(sizes) {
+		return nil, fault.Corrupt("%s: the checksum of the decoded sizes does not match", o.index.path)
+	}
+	return sizes, nil
 }
 
 // A Segment is a partition's bytes in a data file.

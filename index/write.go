@@ -9,8 +9,8 @@ import (
 // Lengths calls f on each segment of a data file that is not empty, in order, and returns the first error.
 type Lengths func(f func(partition int, length int64) error) error
 
-// Write writes the index of a data file.
-func Write(w io.Writer, info Info, lengths Lengths) (err error) {
+// Write writes the index of a data file. RawSizes are what Output.RawSizes is to return.
+func Write(w io.Writer, info Info, lengths Lengths, rawSizes []byte) (err error) {
 	const most, usualInfo = 8 * pageSize, 1 << 10
 	out := offsetWriter{w: w, ref: info.Ref, pending: make([]byte, 0, min(offsetsSize(info.Partitions)+usualInfo, most))}
 	err = lengths(func(partition int, length int64) error {
@@ -27,7 +27,11 @@ func Write(w io.Writer, info Info, lengths Lengths) (err error) {
 	out.addChecks()
 	end := out.pending
 	if !info.Plain {
-		if end, err = AppendInfo(append(end, out.checks...), info); err != nil {
+		end = append(end, out.checks...)
+		if len(rawSizes) > 0 {
+			end = binary.BigEndian.AppendUint32(append(end, rawSizes...), info.rawSizesCheck(rawSizes))
+		}
+		if end, err = AppendInfo(end, info); err != nil {
 			return err
 		}
 	}

@@ -57,11 +57,11 @@ func (m *merger) mergeAll(runs []*spill.Run, last func(*block.Writer) error) err
 }
 
 // writeAfterRuns writes a block from memory, after all that the runs have up to its partition.
-func (m *merger) writeAfterRuns(partition int, encoded []byte) error {
+func (m *merger) writeAfterRuns(partition int, encoded []byte, rawSize int) error {
 	if err := m.mergeThrough(partition); err != nil {
 		return err
 	}
-	return m.w.WriteEncoded(partition, encoded)
+	return m.w.WriteEncoded(partition, encoded, rawSize)
 }
 
 // mergeThrough writes what the runs still have of a partition and those below it.

@@ -84,6 +84,11 @@ func (h *AggregateHandle[K, V, A]) Open(ctx context.Context, statuses []MapStatu
 	return h.reduceSide.Open(ctx, statuses, from, to)
 }
 
+// OpenPart is [Handle.OpenPart] for accumulators.
+func (h *AggregateHandle[K, V, A]) OpenPart(ctx context.Context, statuses []MapStatus, part Part) (*Reader[K, A], error) {
+	return h.reduceSide.OpenPart(ctx, statuses, part)
+}
+
 // Side is [Handle.Side] for accumulators.
 func (h *AggregateHandle[K, V, A]) Side(statuses []MapStatus) Side[K, A] {
 	return h.reduceSide.Side(statuses)

@@ -16,25 +16,6 @@ import (
 type Side[K, V any] struct {
 	handle   *reduceSide[K, V]
 	statuses []MapStatus
-	// PlanJoin narrows a side to some outputs, to some keys in those, and to the records at some places among what is left.
-	maps   interval
-	keep   func(key []byte) bool
-	places interval
-}
-
-// filter returns what picks the side's records in one read, or nil if it has them all.
-func (side Side[K, V]) filter() func(key []byte) bool {
-	if side.keep == nil {
-		return nil
-	}
-	place := -1
-	return func(key []byte) bool {
-		if !side.keep(key) {
-			return false
-		}
-		place++
-		return side.places.has(place)
-	}
 }
 
 // Side pairs the handle with the statuses of its map outputs.
@@ -48,16 +29,28 @@ func (h *reduceSide[K, V]) Side(statuses []MapStatus) Side[K, V] {
 //
 // The sides must have the same key serializer, GroupFields and partitioner, which must go by keys.
 func CoGroup[K, L, R any](ctx context.Context, left Side[K, L], right Side[K, R], from, to int, f func(key K, left Group[K, L], right Group[K, R]) error) error {
+	return coGroup(ctx, left, right, wholePartitions(from, to), f)
+}
+
+func wholePartitions(from, to int) PartPair {
+	return PartPair{Part{From: from, To: to}, Part{From: from, To: to}}
+}
+
+func coGroup[K, L, R any](ctx context.Context, left Side[K, L], right Side[K, R], parts PartPair, f func(K, Group[K, L], Group[K, R]) error) error {
 	if err := checkSides(left, right); err != nil {
 		return err
 	}
+	from, to := parts.Left.From, parts.Left.To
+	if parts.Right.From != from || parts.Right.To != to {
+		return fmt.Errorf("shuffle: partitions %d to %d cannot be joined with %d to %d", from, to, parts.Right.From, parts.Right.To)
+	}
 	keyOrder := left.handle.keys.order
-	l, err := left.openGroups(ctx, from, to, keyOrder)
+	l, err := left.openGroups(ctx, parts.Left, keyOrder)
 	if err != nil {
 		return err
 	}
 	defer l.close()
-	r, err := right.openGroups(ctx, from, to, keyOrder)
+	r, err := right.openGroups(ctx, parts.Right, keyOrder)
 	if err != nil {
 		return err
 	}

@@ -67,23 +67,24 @@ func (t *mapTask) publish(run *spill.Run) (MapStatus, error) {
 	info := index.Info{Ref: index.Ref{ID: t.id, Attempt: series.Attempt}, Schema: s.schema, Version: index.Version}
 	t.buffer.describe(&info, run)
 	info.Bytes, info.Digest = run.Size(), block.Blind(s.manager.config.EncryptionKey, info.Digest)
-	draft := commit.Draft{Info: info, Data: run.Data, Lengths: run.Each, Files: t.task.Files}
-	if s.foreign != nil {
-		draft.Plain, draft.Checksum = true, s.foreign.Checksum
-	}
-	sizes := sizesBuilder{partitions: t.keys.partitions}
-	err = run.Each(func(partition int, length int64) error {
-		sizes.add(partition, length)
+	sizes, rawSizes := sizesBuilder{partitions: t.keys.partitions}, sizesBuilder{partitions: t.keys.partitions}
+	err = run.Each(func(segment spill.Segment) error {
+		sizes.add(segment.Partition, segment.Length)
+		rawSizes.add(segment.Partition, segment.RawLength)
 		return nil
 	})
 	if err != nil {
 		return MapStatus{}, err
 	}
+	draft := commit.Draft{Info: info, Data: run.Data, Lengths: run.Lengths, RawSizes: rawSizes.Sizes, Files: t.task.Files}
+	if s.foreign != nil {
+		draft.Plain, draft.Checksum, draft.RawSizes = true, s.foreign.Checksum, nil
+	}
 	earlier, err := s.store.Commit(t.task.Ctx, &draft)
 	if err != nil {
 		return MapStatus{}, err
 	}
-	own := s.status(&draft.Info, sizes.Sizes)
+	own := s.status(&draft.Info, sizes.Sizes, draft.RawSizes)
 	if earlier != nil {
 		return t.yieldTo(earlier, own)
 	}

@@ -112,20 +112,15 @@ type groups[K, V any] struct {
 	looped     uint64 // the serial of the last group that a loop began on
 }
 
-func (side Side[K, V]) openGroups(ctx context.Context, from, to int, order keyOrder[K]) (*groups[K, V], error) {
+func (side Side[K, V]) openGroups(ctx context.Context, part Part, order keyOrder[K]) (*groups[K, V], error) {
 	h := side.handle
 	if dealsInTurn(h.keys.partitioner) {
 		return nil, annotate(h.s.id, errDealt)
 	}
-	statuses, err := h.s.checkStatuses(side.statuses)
-	if err != nil {
-		return nil, annotate(h.s.id, err)
-	}
-	r, err := h.open(ctx, side.maps.pick(statuses), from, to, true, order)
+	r, err := h.openPart(ctx, side.statuses, part, true, order)
 	if err != nil {
 		return nil, err
 	}
-	r.sorting.keep = side.filter()
 	return &groups[K, V]{reader: r, keys: h.keys, decoder: newSlabDecoder(h.keys.serializer), taken: true}, nil
 }
 
@@ -195,7 +190,7 @@ func (s *groups[K, V]) close() {
 // ReadGroups calls f on each group in a range of partitions, in key order, with the group's first key.
 // The dependency need not be Sorted. A group may be far larger than memory.
 func (h *reduceSide[K, V]) ReadGroups(ctx context.Context, statuses []MapStatus, from, to int, f func(key K, group Group[K, V]) error) error {
-	s, err := h.Side(statuses).openGroups(ctx, from, to, h.keys.order)
+	s, err := h.Side(statuses).openGroups(ctx, Part{From: from, To: to}, h.keys.order)
 	if err != nil {
 		return err
 	}

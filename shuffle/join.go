@@ -6,13 +6,23 @@ import "context"
 // Keys come as in CoGroup, and each left record of a key meets the right ones in their order. Either side of
 // a key may be larger than memory. A value may come in several calls, so f must not change what it refers to.
 func Join[K, L, R any](ctx context.Context, left Side[K, L], right Side[K, R], from, to int, f func(key K, left L, right R) error) error {
-	return join(ctx, left, right, from, to, false, func(key K, l *L, r *R) error { return f(key, *l, *r) })
+	return JoinPart(ctx, left, right, wholePartitions(from, to), f)
+}
+
+// JoinPart is Join for a pair of parts from PlanJoin.
+func JoinPart[K, L, R any](ctx context.Context, left Side[K, L], right Side[K, R], parts PartPair, f func(key K, left L, right R) error) error {
+	return join(ctx, left, right, parts, false, func(key K, l *L, r *R) error { return f(key, *l, *r) })
 }
 
 // OuterJoin is Join that also gives each record that has no match, with nil for the other side.
 // For a left join, skip the calls in which left is nil. The pointers are f's to keep.
 func OuterJoin[K, L, R any](ctx context.Context, left Side[K, L], right Side[K, R], from, to int, f func(key K, left *L, right *R) error) error {
-	return join(ctx, left, right, from, to, true, func(key K, l *L, r *R) error { return f(key, clone(l), clone(r)) })
+	return OuterJoinPart(ctx, left, right, wholePartitions(from, to), f)
+}
+
+// OuterJoinPart is OuterJoin for a pair of parts from PlanJoin.
+func OuterJoinPart[K, L, R any](ctx context.Context, left Side[K, L], right Side[K, R], parts PartPair, f func(key K, left *L, right *R) error) error {
+	return join(ctx, left, right, parts, true, func(key K, l *L, r *R) error { return f(key, clone(l), clone(r)) })
 }
 
 func clone[T any](lent *T) *T {
@@ -29,10 +39,10 @@ type joiner[K, L, R any] struct {
 	right heldGroup[K, R]
 }
 
-func join[K, L, R any](ctx context.Context, left Side[K, L], right Side[K, R], from, to int, outer bool, emit func(K, *L, *R) error) error {
+func join[K, L, R any](ctx context.Context, left Side[K, L], right Side[K, R], parts PartPair, outer bool, emit func(K, *L, *R) error) error {
 	j := &joiner[K, L, R]{emit: emit, right: heldGroup[K, R]{ctx: ctx}}
 	defer j.right.drop()
-	return CoGroup(ctx, left, right, from, to, func(key K, l Group[K, L], r Group[K, R]) error {
+	return coGroup(ctx, left, right, parts, func(key K, l Group[K, L], r Group[K, R]) error {
 		if !outer && (l.groups == nil || r.groups == nil) {
 			return nil
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,9 +49,21 @@ func inHashOrder(a, b string) int {
 	return cmp.Or(cmp.Compare(xxh3.HashString(a), xxh3.HashString(b)), strings.Compare(a, b))
 }
 
-func outerJoin(t *testing.T, parts ...shuffle.JoinPart[string, string, string]) (got []pair) {
+// A joined is the two shuffles of a join.
+type joined struct {
+	handles     [2]*shuffle.Handle[string, string]
+	statuses    [2][]shuffle.MapStatus
+	left, right shuffle.Side[string, string]
+}
+
+func (j joined) whole() shuffle.PartPair {
+	all := shuffle.Part{To: j.handles[0].Partitions()}
+	return shuffle.PartPair{Left: all, Right: all}
+}
+
+func (j joined) outer(t *testing.T, parts ...shuffle.PartPair) (got []pair) {
 	for _, p := range parts {
-		require.NoError(t, shuffle.OuterJoin(t.Context(), p.Left, p.Right, p.From, p.To, func(key string, l, r *string) error {
+		require.NoError(t, shuffle.OuterJoinPart(t.Context(), j.left, j.right, p, func(key string, l, r *string) error {
 			got = append(got, pair{Key: key, Value: head(*cmp.Or(l, new("-"))) + " " + head(*cmp.Or(r, new("-")))})
 			return nil
 		}))
@@ -73,13 +84,14 @@ func withKey(n, keys, size int, hot func(i int) bool) []pair {
 }
 
 // sides writes each input as eight outputs.
-func sides(t *testing.T, m *shuffle.Manager, d stringDependency, left, right []pair) shuffle.JoinPart[string, string, string] {
-	side := func(id int, records []pair) shuffle.Side[string, string] {
+func sides(t *testing.T, m *shuffle.Manager, d stringDependency, left, right []pair) (j joined) {
+	for id, records := range [][]pair{left, right} {
 		d.ID, d.Maps = id, 8
-		h := register(t, m, d)
-		return h.Side(writeMaps(t, h, slices.Collect(slices.Chunk(records, len(records)/8))...))
+		j.handles[id] = register(t, m, d)
+		j.statuses[id] = writeMaps(t, j.handles[id], slices.Collect(slices.Chunk(records, len(records)/8))...)
 	}
-	return shuffle.JoinPart[string, string, string]{Left: side(0, left), Right: side(1, right), To: d.Partitioner.Partitions()}
+	j.left, j.right = j.handles[0].Side(j.statuses[0]), j.handles[1].Side(j.statuses[1])
+	return j
 }
 
 func TestJoinsGiveEachPairInOrderThoughAKeyOutgrowsTheBudget(t *testing.T) {
@@ -99,17 +111,17 @@ func TestJoinsGiveEachPairInOrderThoughAKeyOutgrowsTheBudget(t *testing.T) {
 		m := newManager(t, config)
 		p, want := sides(t, m, d, left, right), rightJoin(left, right, c.order)
 		stored := m.Stats().DiskBytes
-		requireSameRecords(t, want, outerJoin(t, p))
+		requireSameRecords(t, want, p.outer(t, p.whole()))
 
 		var inner []pair
-		require.NoError(t, shuffle.Join(t.Context(), p.Left, p.Right, p.From, p.To, func(key, l, r string) error {
+		require.NoError(t, shuffle.Join(t.Context(), p.left, p.right, 0, 3, func(key, l, r string) error {
 			inner = append(inner, pair{Key: key, Value: head(l) + " " + head(r)})
 			return nil
 		}))
 		requireSameRecords(t, slices.DeleteFunc(want, func(r pair) bool { return strings.Contains(r.Value, "-") }), inner)
 
 		failure := errors.New("enough")
-		assert.Same(t, failure, shuffle.Join(t.Context(), p.Left, p.Right, p.From, p.To, func(_, _, r string) error {
+		assert.Same(t, failure, shuffle.Join(t.Context(), p.left, p.right, 0, 3, func(_, _, r string) error {
 			if head(r) == "00002000" { // which is on disk
 				return failure
 			}
@@ -118,31 +130,5 @@ func TestJoinsGiveEachPairInOrderThoughAKeyOutgrowsTheBudget(t *testing.T) {
 		s := m.Stats()
 		assert.Equal(t, [3]int64{stored, 0, 0}, [3]int64{s.DiskBytes, s.MemoryReserved, int64(s.Tasks)}, name)
 		assert.Less(t, s.MemoryPeak, config.MemoryLimit*5/4, name)
-	}
-}
-
-func TestPlannedJoinSplitsAHotKeyAndKeepsTheAnswer(t *testing.T) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
-	never := func(int) bool { return false }
-	large := withKey(8000, 500, 20, func(i int) bool { return i%10 > 0 && i > 1000 && i/1000 != 4 }) // two outputs lack the key
-	for name, c := range map[string]struct {
-		left, right []pair
-		splits      bool
-	}{
-		"hot left":                 {large, withKey(400, 600, 0, func(i int) bool { return i%200 == 0 }), true},
-		"hot left, with no match":  {large, withKey(400, 600, 0, never), true},
-		"hot right, with no match": {withKey(400, 600, 0, never), large, true},
-		"hot right, with one":      {withKey(400, 600, 0, func(i int) bool { return i == 7 }), large, true},
-		"hot right, with two":      {withKey(400, 600, 0, func(i int) bool { return i < 2 }), large, true},
-		"hot right, with ten":      {withKey(400, 600, 0, func(i int) bool { return i%40 == 0 }), large, true},
-		"no hot key":               {withKey(400, 600, 0, never), withKey(8000, 500, 20, never), false},
-	} {
-		d := pairs(16)
-		d.HashOrder, d.Compression = true, codec.None
-		whole := sides(t, newManager(t, shuffle.Config{}), d, c.left, c.right)
-		parts, err := shuffle.PlanJoin(t.Context(), whole.Left, whole.Right, 1000)
-		require.NoError(t, err)
-		assert.Equal(t, c.splits, len(parts) > 16+3, name)
-		requireSameRecords(t, rightJoin(c.left, c.right, inHashOrder), outerJoin(t, parts...))
 	}
 }

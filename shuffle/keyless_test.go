@@ -68,7 +68,7 @@ func TestWhatNeedsEqualKeysTogetherRefusesAPartitionerThatPartsThem(t *testing.T
 		_, err := coGrouped(t, left, right, 2, 0)
 		assert.ErrorContains(t, err, "must go by keys")
 		assert.ErrorContains(t, shuffle.Join(t.Context(), left, right, 0, 2, func(_, _, _ string) error { return nil }), "must go by keys")
-		_, err = shuffle.PlanJoin(t.Context(), left, right, 1)
+		_, err = shuffle.PlanJoin(t.Context(), left, right, shuffle.Inner, 1)
 		assert.ErrorContains(t, err, "must go by keys")
 	}
 	dealt.ID = 9

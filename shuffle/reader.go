@@ -56,23 +56,22 @@ func (h *reduceSide[K, V]) ReadRaw(ctx context.Context, statuses []MapStatus, fr
 
 // Open returns a reader of what Read would give. It must be closed.
 func (h *reduceSide[K, V]) Open(ctx context.Context, statuses []MapStatus, from, to int) (*Reader[K, V], error) {
-	statuses, err := h.s.checkStatuses(statuses)
-	if err != nil {
-		return nil, annotate(h.s.id, err)
-	}
-	return h.open(ctx, statuses, from, to, false, h.keys.order)
+	return h.OpenPart(ctx, statuses, Part{From: from, To: to})
 }
 
-// open takes checked statuses. A read that is grouped or folded needs equal keys side by side.
-func (h *reduceSide[K, V]) open(ctx context.Context, statuses []MapStatus, from, to int, grouped bool, order keyOrder[K]) (*Reader[K, V], error) {
+// open starts a read. One that is grouped or folded needs equal keys side by side.
+func (h *reduceSide[K, V]) open(ctx context.Context, wanted selection, grouped bool, order keyOrder[K]) (*Reader[K, V], error) {
 	r, value := new(Reader[K, V]), h.value.Stream()
-	if grouped || h.folds || h.s.sorted {
+	if sorts := grouped || h.folds || h.s.sorted; sorts || wanted.keep != nil {
 		steps := h.steps()
-		value, r.sorting = steps.result, h.sorting(steps, grouped || h.folds, order)
+		value, r.relocate = steps.result, steps.relocate
+		if sorts {
+			r.sorting = h.sorting(steps, grouped || h.folds, order)
+		}
 	}
 	r.key, r.value = newDecoder(h.keys.serializer, h.columns, false), newDecoder(value, h.columns, true)
 	r.batchSize = h.columns.BatchSize()
-	if err := r.open(ctx, h.s, statuses, from, to); err != nil {
+	if err := r.open(ctx, h.s, wanted); err != nil {
 		return nil, annotate(h.s.id, err)
 	}
 	return r, nil
@@ -88,7 +87,7 @@ func (h *reduceSide[K, V]) sorting(steps valueSteps[V], grouped bool, order keyO
 		}
 		return sorted
 	}
-	return &sorting{order: order.merging(h.keys.serializer, grouped), grows: h.folds && !deep.Flat[V](), before: steps.relocate, after: after}
+	return &sorting{order: order.merging(h.keys.serializer, grouped), grows: h.folds && !deep.Flat[V](), after: after}
 }
 
 // Next returns the next record, which is the caller's to keep, and io.EOF after the last.

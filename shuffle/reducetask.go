@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/column"
@@ -17,29 +16,30 @@ import (
 // A reduceTask is a Reader below its types: it fetches records, and sorts them if it must.
 type reduceTask struct {
 	shuffleTask
-	statuses  []MapStatus
-	sorting   *sorting      // nil if records go out as they come
-	blocks    *block.Reader // which they then come from
+	wanted selection
+	// relocate is set if records are reordered or dropped, and gives their values a form that allows it.
+	relocate  func(*memory.Account, record.Cursor) record.Cursor
+	sorting   *sorting      // nil if records keep their order
+	blocks    *block.Reader // if all go out as they come from there
 	batchSize int           // of the decoders
 	raw       bool          // a call has wanted a record as it is encoded
 }
 
-// sorting is how a read sorts, and what it does to the records before and after.
+// sorting is how a read sorts, and what it does to the records afterwards.
 type sorting struct {
-	order  merge.Order
-	keep   func(key []byte) bool // if set, picks the records, and sees each once
-	grows  bool                  // it folds accumulators that hold pointers
-	before func(*memory.Account, record.Cursor) record.Cursor
-	after  func(context.Context, *memory.Account, record.Cursor) record.Cursor
+	order merge.Order
+	grows bool // it folds accumulators that hold pointers
+	after func(context.Context, *memory.Account, record.Cursor) record.Cursor
 }
 
 var errReaderClosed = fmt.Errorf("shuffle: reader is %w", ErrClosed)
 
-func (t *reduceTask) open(ctx context.Context, s *shuffle, statuses []MapStatus, from, to int) error {
+func (t *reduceTask) open(ctx context.Context, s *shuffle, wanted selection) error {
+	from, to := wanted.from, wanted.to
 	if from < 0 || from > to || to > s.schema.Partitions {
 		return fmt.Errorf("partitions %d to %d are not a range within 0 to %d", from, to, s.schema.Partitions)
 	}
-	t.statuses, t.event = statuses, Event{Reduce: true, Map: -1, From: from, To: to}
+	t.wanted, t.event = wanted, Event{Reduce: true, Map: -1, From: from, To: to}
 	t.task.Output.Cursor = record.Lazy(t.records)
 	return t.shuffleTask.open(ctx, s, t.sorting != nil && t.sorting.order.Comparison != nil)
 }
@@ -47,20 +47,27 @@ func (t *reduceTask) open(ctx context.Context, s *shuffle, statuses []MapStatus,
 // records does the work that comes before the first record.
 func (t *reduceTask) records() (record.Cursor, error) {
 	t.fetcher = &fetcher{t: &t.shuffleTask}
-	if err := t.fetcher.open(t.statuses); err != nil {
+	if err := t.fetcher.open(t.wanted.statuses); err != nil {
 		return nil, err
 	}
 	mem := t.task.Memory
 	fetched := block.NewReader(t.shuffle.format, mem, t.fetcher)
-	if t.sorting == nil {
+	if t.relocate == nil {
 		t.blocks = fetched
 		fetched.BatchSize, fetched.Lazy = t.batchSize, !t.raw
 		return fetched, nil
 	}
+	records := t.relocate(&mem.Work, fetched)
+	if t.wanted.keep != nil {
+		records = &filtered{ctx: t.task.Ctx, in: records, keep: t.wanted.keep}
+	}
+	if t.sorting == nil {
+		return records, nil
+	}
 	mem.SetFolding(t.sorting.grows)
 	sort := external.New(&t.task, t.shuffle.format, t.sorting.order)
 	t.task.Use(sort)
-	if err := record.EachBatch(t.sorting.before(&mem.Work, fetched), t.put); err != nil {
+	if err := record.EachBatch(records, t.task.Put); err != nil {
 		return nil, err
 	}
 	fetched.Close()
@@ -70,15 +77,6 @@ func (t *reduceTask) records() (record.Cursor, error) {
 		return nil, err
 	}
 	return t.sorting.after(t.task.Ctx, &mem.Work, sorted), nil
-}
-
-// put gives the sort the records of a batch that it is to keep.
-func (t *reduceTask) put(batch *record.Batch) error {
-	if keep := t.sorting.keep; keep != nil {
-		kept := slices.DeleteFunc(batch.Spans, func(s record.Span) bool { return !keep(batch.Key(&s)) })
-		batch = &record.Batch{Bytes: batch.Bytes, Spans: kept}
-	}
-	return t.task.Put(batch)
 }
 
 // vectors returns the columns of the current batch's keys or values, or nil if it comes as rows.

@@ -7,7 +7,7 @@ import (
 	"sort"
 )
 
-// Sizes estimate the stored bytes of each partition of one output, from above and to within 12%.
+// Sizes estimate the bytes of each partition of one output, from above and to within 12%.
 // Only an empty partition has size zero. They take a byte for each partition, or less where most are empty.
 //
 // The first byte tells the form. A dense list has a code for each partition up to the last that is
@@ -22,6 +22,14 @@ const (
 )
 
 var logOfBase = math.Log(sizeBase)
+
+// sizeOfCode is never written.
+var sizeOfCode = func() (sizes [math.MaxUint8 + 1]int64) {
+	for code := 1; code < len(sizes); code++ {
+		sizes[code] = int64(math.Exp(float64(code) * logOfBase))
+	}
+	return sizes
+}()
 
 // Of returns the size of one partition.
 func (s Sizes) Of(partition int) int64 {
@@ -82,12 +90,7 @@ func (s Sizes) partition(i int) int {
 
 func (s Sizes) code(i int) byte { return s[(i+1)*s.width()] }
 
-func (s Sizes) size(i int) int64 {
-	if s.code(i) == 0 {
-		return 0
-	}
-	return int64(math.Exp(float64(s.code(i)) * logOfBase))
-}
+func (s Sizes) size(i int) int64 { return sizeOfCode[s.code(i)] }
 
 // A sizesBuilder starts sparse, and turns dense once that is shorter.
 type sizesBuilder struct {

@@ -32,8 +32,10 @@ type MapStatus struct {
 	// PartlyCombined says that the task may have left a key's values to the reducers: its keys rarely repeated, or are in HashOrder.
 	// Its Records then depend on its memory.
 	PartlyCombined bool `json:"partlyCombined,omitempty"`
-	// Sizes are for planning. Reads do not need them.
+	// Sizes are those of the stored bytes. Plans need them, and reads do not.
 	Sizes Sizes `json:"sizes,omitempty"`
+	// RawSizes are those of the records once they are decoded. Format version 1 and a Format have none.
+	RawSizes Sizes `json:"rawSizes,omitempty"`
 	// SizesCheck lets a read trust the Sizes, and skip the output where they show it to be empty.
 	SizesCheck uint32 `json:"sizesCheck,omitempty"`
 }
@@ -65,6 +67,15 @@ func (s *MapStatus) showsEmpty(from, to int) bool {
 	return !found && s.SizesCheck == s.checkOfSizes()
 }
 
+// volume returns about how large one partition is. Without RawSizes, it takes all of the output to compress alike.
+func (s *MapStatus) volume(partition int) volume {
+	stored := s.Sizes.Of(partition)
+	if len(s.RawSizes) > 0 {
+		return volume{stored, s.RawSizes.Of(partition)}
+	}
+	return volume{stored, int64(float64(stored) * max(float64(s.RawBytes)/float64(max(s.Bytes, 1)), 1))}
+}
+
 // checkOfSizes is never zero. It ties the sizes to their attempt.
 func (s *MapStatus) checkOfSizes() uint32 {
 	return uint32(xxh3.Hash(s.Sizes)^xxh3.Hash(s.Attempt[:])) | 1
@@ -72,11 +83,11 @@ func (s *MapStatus) checkOfSizes() uint32 {
 
 func (s *MapStatus) counted() bool { return s.Records > 0 || s.Bytes == 0 }
 
-func (s *shuffle) status(info *index.Info, sizes Sizes) MapStatus {
+func (s *shuffle) status(info *index.Info, sizes, rawSizes Sizes) MapStatus {
 	status := MapStatus{
 		Shuffle: s.id, Map: info.Map, Attempt: info.Attempt, Plain: info.Plain, Version: info.Version, Totals: info.Totals, Sizes: sizes,
 		Location: s.manager.config.Location, Fingerprint: s.fingerprint(info.Version), KeyID: s.schema.KeyID,
-		PartlyCombined: info.PartlyCombined,
+		RawSizes: rawSizes, PartlyCombined: info.PartlyCombined,
 	}
 	if info.Version >= 2 || info.Plain { // so that Find gives the statuses that were stored with version 1
 		status.SizesCheck = status.checkOfSizes()
@@ -101,7 +112,11 @@ func (s *shuffle) statusOf(o *index.Output) (MapStatus, error) {
 	if err != nil {
 		return MapStatus{}, err
 	}
-	return s.status(&o.Info, sizes.Sizes), nil
+	rawSizes, err := o.RawSizes()
+	if err != nil {
+		return MapStatus{}, err
+	}
+	return s.status(&o.Info, sizes.Sizes, rawSizes), nil
 }
 
 func (s *shuffle) checkMapID(id int) error {

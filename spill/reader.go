@@ -26,9 +26,8 @@ const (
 
 // A Reader steps through a run's segments.
 type Reader struct {
-	// Partition and Length describe the current segment.
-	Partition int
-	Length    int64
+	// Segment is the current one.
+	Segment
 
 	run     *Run
 	piece   int
@@ -44,7 +43,7 @@ type Reader struct {
 
 // Open returns a reader at the run's first segment.
 func (r *Run) Open() (*Reader, error) {
-	reader := &Reader{Partition: -1, run: r, left: r.Segments, buffer: r.set.Memory.Work.Alloc(ReaderMemory)}
+	reader := &Reader{Segment: Segment{Partition: -1}, run: r, left: r.Segments, buffer: r.set.Memory.Work.Alloc(ReaderMemory)}
 	reader.scanPiece()
 	if r.tableFile == nil {
 		reader.table = bytes.NewReader(r.table)
@@ -56,18 +55,23 @@ func (r *Run) Open() (*Reader, error) {
 }
 
 // Each calls f on every segment.
-func (r *Run) Each(f func(partition int, length int64) error) error {
+func (r *Run) Each(f func(Segment) error) error {
 	reader, err := r.Open()
 	if err != nil {
 		return err
 	}
 	defer reader.Close()
 	for err == nil && reader.Partition != End {
-		if err = f(reader.Partition, reader.Length); err == nil {
+		if err = f(reader.Segment); err == nil {
 			err = reader.Advance()
 		}
 	}
 	return err
+}
+
+// Lengths is Each for the stored lengths alone.
+func (r *Run) Lengths(f func(partition int, length int64) error) error {
+	return r.Each(func(s Segment) error { return f(s.Partition, s.Length) })
 }
 
 func (r *Reader) scanPiece() {
@@ -87,13 +91,13 @@ func (r *Reader) Advance() error {
 	r.data.SkipTo(r.end)
 	size := r.file.Size()
 	if r.left == 0 {
-		r.Partition, r.Length = End, 0
+		r.Segment = Segment{Partition: End}
 		if r.end != size || r.check != r.run.check {
 			return r.badTable()
 		}
 		return nil
 	}
-	var entry [2]uint64
+	var entry [3]uint64
 	for i := range entry {
 		var err error
 		entry[i], err = binary.ReadUvarint(r.table)
@@ -109,8 +113,8 @@ func (r *Reader) Advance() error {
 		return r.badTable()
 	}
 	r.left--
-	r.Partition, r.Length = r.Partition+1+int(skipped), int64(length)
-	r.end, r.check = r.end+r.Length, mix(r.check, r.Partition, r.Length)
+	r.Segment = Segment{r.Partition + 1 + int(skipped), int64(length), int64(entry[2])}
+	r.end, r.check = r.end+r.Length, mix(r.check, r.Segment)
 	return nil
 }
 

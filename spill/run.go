@@ -9,13 +9,14 @@ import (
 	"github.com/sortshuffle/sortshuffle/internal/block"
 	"github.com/sortshuffle/sortshuffle/internal/disk"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
+	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
 const tableBuffer = 16 << 10
 
 // A Run is a data file and the table of its segments.
 //
-// The table has two uvarints for each segment: how many empty partitions come before it, and its length.
+// The table has three uvarints for each segment: how many empty partitions come before it, its length and its raw length.
 // A long table goes to a file of its own, so that no number of runs or partitions outgrows the budget.
 type Run struct {
 	// Data is the data file, or its last piece.
@@ -36,6 +37,12 @@ type Run struct {
 	tableFile    *disk.File
 	next         int // the partition after the table's last
 	check        uint64
+}
+
+// A Segment is what a run has of one partition. RawLength is the size of its records, once they are decoded.
+type Segment struct {
+	Partition         int
+	Length, RawLength int64
 }
 
 // Size returns the bytes of the run's data.
@@ -64,22 +71,26 @@ func (r *Run) addPiece() error {
 	return nil
 }
 
-func (r *Run) addSegment(partition int, length int64) error {
-	if cap(r.table)-len(r.table) < 2*binary.MaxVarintLen64 {
+func (r *Run) addSegment(s Segment) error {
+	if cap(r.table)-len(r.table) < 3*binary.MaxVarintLen64 {
 		if err := r.flushTable(); err != nil {
 			return err
 		}
 	}
-	r.table = binary.AppendUvarint(binary.AppendUvarint(r.table, uint64(partition-r.next)), uint64(length))
-	r.next, r.check = partition+1, mix(r.check, partition, length)
+	for _, n := range [...]int64{int64(s.Partition - r.next), s.Length, s.RawLength} {
+		r.table = binary.AppendUvarint(r.table, uint64(n))
+	}
+	r.next, r.check = s.Partition+1, mix(r.check, s)
 	r.Segments++
 	return nil
 }
 
 // mix adds a segment to a table's check. Each step can be undone, so a change to one segment always shows.
-func mix(check uint64, partition int, length int64) uint64 {
-	const odd = 0x9e3779b97f4a7c15
-	return bits.RotateLeft64((check^uint64(partition))*odd, 31)*odd + uint64(length)
+func mix(check uint64, s Segment) uint64 {
+	for _, n := range [...]int64{int64(s.Partition), s.Length, s.RawLength} {
+		check = bits.RotateLeft64((check^uint64(n))*record.Odd1, 31)
+	}
+	return check
 }
 
 func (r *Run) flushTable() (err error) {
@@ -95,7 +106,7 @@ func (r *Run) flushTable() (err error) {
 
 // Park closes the run's files and frees its memory, for a run that must wait for a merge.
 func (r *Run) Park() error {
-	const negligible = 64
+	const negligible = 96
 	if r.tableFile != nil || len(r.table) > negligible {
 		if err := r.flushTable(); err != nil {
 			return err

@@ -25,6 +25,7 @@ type Writer struct {
 	buffered  []byte
 	partition int
 	start     int64         // of the open segment
+	rawLength int64         // of the open segment
 	stream    cipher.Stream // over the open segment, if the format has a cipher
 }
 
@@ -49,8 +50,8 @@ func (s *Set) Write(dir int, write func(*Writer) error) (_ *Run, err error) {
 }
 
 // WriteEncoded adds encoded blocks to a partition.
-func (w *Writer) WriteEncoded(partition int, encoded []byte) error {
-	return w.fill(partition, int64(len(encoded)), func(space []byte) error {
+func (w *Writer) WriteEncoded(partition int, encoded []byte, rawSize int) error {
+	return w.fill(partition, int64(len(encoded)), int64(rawSize), func(space []byte) error {
 		encoded = encoded[copy(space, encoded):]
 		return nil
 	})
@@ -62,7 +63,7 @@ func (w *Writer) Copy(r *Reader) error {
 	if err != nil {
 		return err
 	}
-	return w.fill(r.Partition, segment.Length, func(space []byte) error { return block.ReadFull(segment.Reader, space) })
+	return w.fill(r.Partition, segment.Length, r.RawLength, func(space []byte) error { return block.ReadFull(segment.Reader, space) })
 }
 
 // CopyInKernel is Copy without the buffer, for a format with no cipher.
@@ -83,14 +84,16 @@ func (w *Writer) CopyInKernel(r *Reader) error {
 		r.data.SkipTo(r.data.Offset() + int64(n))
 		r.Length -= int64(n)
 	}
+	w.rawLength += r.RawLength
 	return nil
 }
 
 // fill adds n bytes to a partition, which read puts into the buffer piece by piece.
-func (w *Writer) fill(partition int, n int64, read func(space []byte) error) error {
+func (w *Writer) fill(partition int, n, rawLength int64, read func(space []byte) error) error {
 	if err := w.enter(partition); err != nil {
 		return err
 	}
+	w.rawLength += rawLength
 	for n > 0 {
 		if len(w.buffered) == cap(w.buffered) {
 			if err := w.flush(); err != nil {
@@ -132,18 +135,19 @@ func (w *Writer) enter(partition int) error {
 	if format := &w.run.set.Format; format.Cipher != nil {
 		iv, stream := format.Encrypt()
 		defer func() { w.stream = stream }()
-		return w.WriteEncoded(partition, iv)
+		return w.WriteEncoded(partition, iv, 0)
 	}
 	return nil
 }
 
 func (w *Writer) leave() error {
-	start, end := w.start, w.run.Data.Size()+int64(len(w.buffered))
-	w.start, w.stream = end, nil
-	if start == end {
+	end := w.run.Data.Size() + int64(len(w.buffered))
+	segment := Segment{w.partition, end - w.start, w.rawLength}
+	w.start, w.rawLength, w.stream = end, 0, nil
+	if segment.Length == 0 {
 		return nil
 	}
-	return w.run.addSegment(w.partition, end-start)
+	return w.run.addSegment(segment)
 }
 
 func (w *Writer) flush() error {

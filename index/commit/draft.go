@@ -14,8 +14,9 @@ import (
 type Draft struct {
 	index.Info
 	// Data is a temporary file of Files, in the directory that DataDir gives.
-	Data    *disk.File
-	Lengths index.Lengths
+	Data     *disk.File
+	Lengths  index.Lengths
+	RawSizes []byte
 	// Checksum, if set, has a third file written.
 	Checksum *index.Checksum
 	Files    *disk.Scope
@@ -42,7 +43,7 @@ func (s *Store) prepare(ctx context.Context, d *Draft) ([]move, error) {
 			return nil, err
 		}
 	}
-	if err := add(index.IndexSuffix, func(w io.Writer) error { return index.Write(w, d.Info, d.Lengths) }); err != nil {
+	if err := add(index.IndexSuffix, func(w io.Writer) error { return index.Write(w, d.Info, d.Lengths, d.RawSizes) }); err != nil {
 		return nil, err
 	}
 	if d.Plain {

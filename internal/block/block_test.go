@@ -47,7 +47,7 @@ func TestWrittenRecordsReadBackWhereverBlocksEnd(t *testing.T) {
 
 		var want, stored [partitions][]byte
 		for range 2 {
-			writer := block.NewWriter(t.Context(), mem, series, func(partition int, encoded []byte) error {
+			writer := block.NewWriter(t.Context(), mem, series, func(partition int, encoded []byte, _ int) error {
 				stored[partition] = append(stored[partition], encoded...)
 				return nil
 			})
@@ -93,7 +93,7 @@ func TestSegmentDecodedAheadIsExactOrCorrupt(t *testing.T) {
 	defer mem.Close()
 
 	var want, stored []byte
-	writer := block.NewWriter(t.Context(), mem, series, func(_ int, encoded []byte) error {
+	writer := block.NewWriter(t.Context(), mem, series, func(_ int, encoded []byte, _ int) error {
 		stored = append(stored, encoded...)
 		return nil
 	})
@@ -137,7 +137,7 @@ func TestBlocksEndWithWholeRecordsThatFitOne(t *testing.T) {
 	require.NoError(t, err)
 	mem, rng, blocks := budget.Open(nil), rand.New(rand.NewPCG(1, 2)), 0
 	defer mem.Close()
-	writer := block.NewWriter(t.Context(), mem, series, func(_ int, encoded []byte) error {
+	writer := block.NewWriter(t.Context(), mem, series, func(_ int, encoded []byte, _ int) error {
 		blocks++
 		_, n := binary.Uvarint(encoded[8:])
 		return record.Pair.EachBatch(new(record.Batch), encoded[8+n:], 0, func(*record.Batch) error { return nil })

@@ -50,7 +50,7 @@ func encodedSegment(t testing.TB, format block.Format, raw []byte) loneSegment {
 	series, err := block.NewSeries(format)
 	require.NoError(t, err)
 	segment := loneSegment{attempt: series.Attempt}
-	writer := block.NewWriter(context.Background(), memory.NewBudget(memory.MinLimit).Open(nil), series, func(_ int, encoded []byte) error {
+	writer := block.NewWriter(context.Background(), memory.NewBudget(memory.MinLimit).Open(nil), series, func(_ int, encoded []byte, _ int) error {
 		segment.stored = append(segment.stored, encoded...)
 		return nil
 	})

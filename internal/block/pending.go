@@ -28,6 +28,7 @@ type group struct {
 type pendingBlock struct {
 	Place
 	start, end int // in raw, and once it is encoded in encoded
+	rawSize    int
 }
 
 func newGroup(w *Writer) *group {
@@ -45,8 +46,8 @@ func (g *group) fits(n int) bool { return g.count < len(g.blocks.Items) && g.fil
 func (g *group) room(n int) []byte { return g.raw.Bytes[g.filled : g.filled : g.filled+n] }
 
 // add takes the first n bytes of the room as a block.
-func (g *group) add(place Place, n int) {
-	g.blocks.Items[g.count] = pendingBlock{place, g.filled, g.filled + n}
+func (g *group) add(place Place, n, rawSize int) {
+	g.blocks.Items[g.count] = pendingBlock{place, g.filled, g.filled + n, rawSize}
 	g.count++
 	g.filled += n
 }
@@ -88,7 +89,7 @@ func (g *group) emit() error {
 	blocks := g.blocks.Items[:g.count]
 	g.count, g.filled = 0, 0
 	for _, b := range blocks {
-		if err := g.writer.Emit(b.Partition, g.encoded.Bytes[b.start:b.end]); err != nil {
+		if err := g.writer.Emit(b.Partition, g.encoded.Bytes[b.start:b.end], b.rawSize); err != nil {
 			return err
 		}
 	}

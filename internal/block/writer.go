@@ -7,8 +7,8 @@ import (
 	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
-// An EmitFunc borrows an encoded block.
-type EmitFunc func(partition int, encoded []byte) error
+// An EmitFunc borrows an encoded block, whose records take rawSize bytes once they are decoded.
+type EmitFunc func(partition int, encoded []byte, rawSize int) error
 
 // A Writer gathers each partition's records into blocks, and encodes those a group at a time.
 // While cores are idle, they encode one group as the caller fills the next.
@@ -125,7 +125,7 @@ func (w *Writer) beginBlock(partition int) error {
 func (w *Writer) endBlock(runsOn bool) {
 	if n := len(w.block); n > 0 {
 		w.series.last = nextOrdinal(w.series.last, runsOn)
-		w.filling.add(Place{w.partition, w.series.last, w.divided}, n)
+		w.filling.add(Place{w.partition, w.series.last, w.divided}, n, n)
 	}
 	w.block, w.partition = nil, -1
 }

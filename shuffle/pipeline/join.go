@@ -12,8 +12,8 @@ import (
 // An item may come in several calls, so f must not change what it refers to.
 func Join[L, R, K, U any](l Dataset[L], r Dataset[R], leftKey func(L) K, rightKey func(R) K, f func(L, R) U) Dataset[U] {
 	j := join[L, R, K, U]{l, r, leftKey, rightKey}
-	return newDataset(j.step("Join", reflect.ValueOf(f)), j.plan(func(t *task, s *step, p shuffle.JoinPart[K, L, R], emit func(U) error) error {
-		return shuffle.Join(t.ctx, p.Left, p.Right, p.From, p.To, func(_ K, left L, right R) error {
+	return newDataset(j.step("Join", reflect.ValueOf(f)), j.plan(func(t *task, s *step, p joinPart[K, L, R], emit func(U) error) error {
+		return shuffle.JoinPart(t.ctx, p.left, p.right, p.parts, func(_ K, left L, right R) error {
 			err := emit(f(left, right))
 			t.at = s
 			return err
@@ -47,19 +47,26 @@ type join[L, R, K, U any] struct {
 	rightKey func(R) K
 }
 
+// A joinPart is what one task of a join reads.
+type joinPart[K, L, R any] struct {
+	left  shuffle.Side[K, L]
+	right shuffle.Side[K, R]
+	parts shuffle.PartPair
+}
+
 func (j join[L, R, K, U]) step(kind string, f reflect.Value) step {
 	functions := []reflect.Value{reflect.ValueOf(j.leftKey), reflect.ValueOf(j.rightKey), f}
 	return step{kind: kind, inputs: []*step{j.left.step, j.right.step}, functions: functions}
 }
 
 func (j join[L, R, K, U]) outer(f func(*L, *R, func(U) error) error) func(*run, *step) opener[U] {
-	return j.plan(func(t *task, s *step, p shuffle.JoinPart[K, L, R], emit func(U) error) error {
+	return j.plan(func(t *task, s *step, p joinPart[K, L, R], emit func(U) error) error {
 		emit = guard(t, s, emit)
-		return shuffle.OuterJoin(t.ctx, p.Left, p.Right, p.From, p.To, func(_ K, left *L, right *R) error { return f(left, right, emit) })
+		return shuffle.OuterJoinPart(t.ctx, p.left, p.right, p.parts, func(_ K, left *L, right *R) error { return f(left, right, emit) })
 	})
 }
 
-func (j join[L, R, K, U]) plan(read func(*task, *step, shuffle.JoinPart[K, L, R], func(U) error) error) func(*run, *step) opener[U] {
+func (j join[L, R, K, U]) plan(read func(*task, *step, joinPart[K, L, R], func(U) error) error) func(*run, *step) opener[U] {
 	return func(r *run, s *step) opener[U] {
 		left := &joinSide[K, L]{input: planInput(r, j.left), key: j.leftKey}
 		right := &joinSide[K, R]{input: planInput(r, j.right), key: j.rightKey}
@@ -70,16 +77,16 @@ func (j join[L, R, K, U]) plan(read func(*task, *step, shuffle.JoinPart[K, L, R]
 			if err := writeSides(left, right); err != nil {
 				return source[U]{}, err
 			}
-			leftStored, leftRaw, _ := left.totals()
-			rightStored, rightRaw, _ := right.totals()
-			target := r.partBytes(leftStored + rightStored)
-			parts, err := shuffle.PlanJoin(r.ctx, left.handle.Side(left.statuses), right.handle.Side(right.statuses), target)
+			_, leftRaw, _ := left.totals()
+			_, rightRaw, _ := right.totals()
+			leftSide, rightSide := left.handle.Side(left.statuses), right.handle.Side(right.statuses)
+			parts, err := shuffle.PlanJoin(r.ctx, leftSide, rightSide, shuffle.Inner, r.partBytes(leftRaw+rightRaw))
 			return source[U]{
 				parts: len(parts), bytes: leftRaw + rightRaw,
 				release: func() error { return cmp.Or(left.remove(), right.remove()) },
 				read: func(t *task, part int, emit func(U) error) error {
 					t.at = s
-					return t.fail(s, read(t, s, parts[part], emit))
+					return t.fail(s, read(t, s, joinPart[K, L, R]{leftSide, rightSide, parts[part]}, emit))
 				},
 			}, r.blame(s, err)
 		}

@@ -26,8 +26,8 @@ func byOutput(statuses []shuffle.MapStatus, from, to int) []section {
 
 // divide returns the stage's partitions in ranges that suit a task.
 func (st *stage[K, V, A]) divide() (sections []section, _ error) {
-	stored, _, _ := st.totals()
-	parts, err := st.handle.Plan(st.statuses, st.run.partBytes(stored))
+	_, raw, _ := st.totals()
+	parts, err := st.handle.Plan(st.statuses, st.run.partBytes(raw))
 	for _, part := range parts {
 		sections = append(sections, section{st.statuses, part.From, part.To, part.Bytes})
 	}

@@ -114,9 +114,9 @@ func (r *run) partitions(bytes int64) int {
 	return int(min(max(usual, bytes/max(share/4, 4<<20)), most))
 }
 
-// partBytes returns how much of so many stored bytes one task should read.
-func (r *run) partBytes(stored int64) int64 {
-	return min(max(stored/int64(partsPerReader*r.parallelism), 32<<10), 4*bytesPerPartition)
+// partBytes returns how much of so many decoded bytes one task should read.
+func (r *run) partBytes(raw int64) int64 {
+	return min(max(raw/int64(partsPerReader*r.parallelism), 32<<10), 4*bytesPerPartition)
 }
 
 // A recorder returns what turns a task's items into a stage's records.

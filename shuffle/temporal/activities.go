@@ -46,7 +46,7 @@ func (a *activities[K, V]) runMap(ctx context.Context, task mapTask) (mapResult,
 	if err == nil && !result.Foreign && a.config.Store != nil {
 		result, err = a.publish(ctx, result.MapStatus)
 	}
-	result.Sizes = nil
+	result.Sizes, result.RawSizes = nil, nil
 	return result, err
 }
 

@@ -17,7 +17,12 @@ type Buckets struct {
 type bucket struct {
 	open   []byte // in buffer
 	buffer memory.Buffer
-	blocks []Pointer
+	blocks []keptBlock
+}
+
+type keptBlock struct {
+	at      Pointer
+	rawSize int
 }
 
 const (
@@ -82,13 +87,13 @@ func (b *Buckets) addToFull(partition int, framed []byte, blockSize int, flush r
 }
 
 // Keep copies in an encoded block, for which Add has seen room.
-func (b *Buckets) Keep(partition int, encoded []byte) error {
+func (b *Buckets) Keep(partition int, encoded []byte, rawSize int) error {
 	if !b.blocks.Fits(len(encoded)) {
 		b.blocks.Force(len(encoded))
 	}
 	at, item := b.blocks.Add(len(encoded))
 	copy(item, encoded)
-	b.buckets[partition].blocks = append(b.buckets[partition].blocks, at)
+	b.buckets[partition].blocks = append(b.buckets[partition].blocks, keptBlock{at, rawSize})
 	return nil
 }
 
@@ -108,8 +113,8 @@ func (b *Buckets) Flush(flush record.Sink) error {
 // Drain emits the blocks that were kept, by partition.
 func (b *Buckets) Drain(emit block.EmitFunc) error {
 	for partition := range b.buckets {
-		for _, at := range b.buckets[partition].blocks {
-			if err := emit(partition, b.blocks.Item(at)); err != nil {
+		for _, kept := range b.buckets[partition].blocks {
+			if err := emit(partition, b.blocks.Item(kept.at), kept.rawSize); err != nil {
 				return err
 			}
 		}
