@@ -38,7 +38,7 @@ func (b *bypass) drain(w *block.Writer) error {
 		return err
 	}
 	b.blocks.Close()
-	return b.buckets.Drain(w.Emit)
+	return b.buckets.Drain(spill.End, w.Emit)
 }
 
 func (b *bypass) Reset() {

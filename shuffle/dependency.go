@@ -8,6 +8,7 @@ import (
 	"github.com/sortshuffle/sortshuffle/codec"
 	"github.com/sortshuffle/sortshuffle/index"
 	"github.com/sortshuffle/sortshuffle/internal/block"
+	"github.com/sortshuffle/sortshuffle/internal/column"
 	"github.com/sortshuffle/sortshuffle/partitioner"
 	"github.com/sortshuffle/sortshuffle/shuffle/internal/sparkblock"
 )
@@ -53,6 +54,8 @@ type Dependency[K, V any] struct {
 	// ReadFrom, if set, lists the directories in which another program wrote this shuffle's outputs, in any order.
 	// The handle finds and reads them there, and cannot write or discard.
 	ReadFrom []string
+
+	columns *column.Schema // if the records come as Columns
 }
 
 // A Format is Spark's way to store a shuffle, with a plain index. Use package spark's NewFormat to make one.

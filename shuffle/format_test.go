@@ -57,7 +57,7 @@ func TestSmallOutputIsAsSpelledOutByHand(t *testing.T) {
 		`"key":"string","value":"string","compression":"lz4","records":3,"bytes":42,"rawBytes":24,"digest":"5465796370050375987","version":2}`,
 		attempt, d.Partitioner.Fingerprint())
 	described := info + string(big.AppendUint32(nil, uint32(len(info)))) + "\x00\x00\x00\x02" // version 2
-	rawSizes := "\x01" + "\x0f\x00\x1a" // a code for each partition: 1.12^15 is above 5 bytes, and 1.12^26 above 19
+	rawSizes := "\x01" + "\x0f\x00\x1a"                                                       // a code for each partition: 1.12^15 is above 5 bytes, and 1.12^26 above 19
 	assert.Equal(t, offsets+string(big.AppendUint32(nil, crc(big.Uint32(attempt), offsets)))+
 		rawSizes+string(big.AppendUint32(nil, crc(big.Uint32(attempt)-1, rawSizes)))+
 		described+string(big.AppendUint32(nil, crc(0, described)))+"SSHF", stored("shuffle_7_4_0.index"))

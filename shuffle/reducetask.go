@@ -79,6 +79,14 @@ func (t *reduceTask) records() (record.Cursor, error) {
 	return t.sorting.after(t.task.Ctx, &mem.Work, sorted), nil
 }
 
+// setBatchSize sets the most records in each batch of columns from the next on.
+func (t *reduceTask) setBatchSize(n int) {
+	t.batchSize = n
+	if t.blocks != nil {
+		t.blocks.BatchSize = n
+	}
+}
+
 // vectors returns the columns of the current batch's keys or values, or nil if it comes as rows.
 func (t *reduceTask) vectors(ofValues bool) *column.Vectors {
 	switch {

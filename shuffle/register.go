@@ -1,6 +1,7 @@
 package shuffle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,6 +74,7 @@ func register[K, V, S any](m *Manager, d *Dependency[K, V], stored codec.Seriali
 		return nil, nil, err
 	}
 	s.columns = &column.Schema{Key: column.TypeOf[K](d.Key.Name()), Value: column.TypeOf[S](stored.Name()), ReadAsRows: s.sorted || combined}
+	s.columns = cmp.Or(d.columns, s.columns)
 	s.format = s.format.WithColumns(s.columns)
 	if s.temporary && m.config.DiskQuota == 0 {
 		s.format = s.format.PlainWhile(m.fitsPageCache)

@@ -3,7 +3,6 @@ package block
 import (
 	"encoding/binary"
 	"math/bits"
-	"sync"
 	"sync/atomic"
 
 	"github.com/sortshuffle/sortshuffle/internal/column"
@@ -32,7 +31,7 @@ const (
 // newChooser returns nil if columns cannot pay. Text alone gains only by how it compresses.
 func newChooser(schema *column.Schema, compresses bool) *chooser {
 	switch {
-	case schema == nil, schema.Opaque() && !compresses:
+	case schema == nil, !schema.Packs(), schema.Opaque() && !compresses:
 		return nil
 	case schema.Opaque(): // text decodes no faster by columns
 		return &chooser{schema: schema, leastGain: 1.0 / 32}
@@ -41,9 +40,6 @@ func newChooser(schema *column.Schema, compresses bool) *chooser {
 	}
 	return &chooser{schema: schema}
 }
-
-// encoders are in use only while a block is encoded, so there is about one for each core.
-var encoders = sync.Pool{New: func() any { return column.NewEncoder() }}
 
 // considers reports whether a block has enough rows for columns, if all are like its first.
 func (c *chooser) considers(raw []byte) bool {
@@ -82,18 +78,40 @@ func (n *native) appendSmaller(dst, raw []byte) (_ []byte, byColumns bool, err e
 
 // appendColumns reports false if the rows have no columns, or if those would take more memory to read.
 func (n *native) appendColumns(dst, raw []byte) (_ []byte, ok bool, err error) {
-	encoder, _ := encoders.Get().(*column.Encoder)
-	defer encoders.Put(encoder)
+	encoder := column.BorrowEncoder()
+	defer encoder.Return()
 	start := len(dst)
 	dst, ok = encoder.Append(append(dst, make([]byte, sizesSize)...), n.columns.schema, raw)
 	pages := len(dst) - start - sizesSize
 	if !ok || pages+len(encoder.Text)+column.Slack > len(raw) {
 		return dst, false, nil
 	}
-	binary.LittleEndian.PutUint16(dst[start:], uint16(pages))
-	binary.LittleEndian.PutUint16(dst[start+2:], uint16(len(encoder.Text)))
+	appendSizes(dst[:start], pages, len(encoder.Text))
 	dst, err = n.appendCompressed(dst, encoder.Text)
 	return dst, true, err
+}
+
+func appendSizes(dst []byte, pages, text int) []byte {
+	return binary.LittleEndian.AppendUint16(binary.LittleEndian.AppendUint16(dst, uint16(pages)), uint16(text))
+}
+
+// WritePage adds a block that is packed by columns already. Its weight is at most BlockSize, and the format is the native one.
+func (w *Writer) WritePage(partition int, page column.Page) error {
+	w.endBlock(false)
+	if err := w.beginBlock(partition); err != nil {
+		return err
+	}
+	body := append(append(appendSizes(w.block, len(page.Pages), len(page.Text)), page.Pages...), page.Text...)
+	w.series.last = nextOrdinal(w.series.last, false)
+	w.filling.add(Place{Partition: partition, Ordinal: w.series.last, Packed: true}, len(body), page.RawSize)
+	w.block, w.partition = nil, -1
+	return nil
+}
+
+// appendPacked appends a body of columns, whose text is yet to be compressed.
+func (n *native) appendPacked(dst, body []byte) ([]byte, error) {
+	text := sizesSize + int(binary.LittleEndian.Uint16(body))
+	return n.appendCompressed(append(dst, body[:text]...), body[text:])
 }
 
 // splitColumns takes apart a body of columns.

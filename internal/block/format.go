@@ -48,6 +48,7 @@ type Place struct {
 	Partition int
 	Ordinal   uint64 // which rises with each block
 	Divided   bool   // the block starts or ends inside a record
+	Packed    bool   // it is a body of columns, and not rows
 }
 
 // A Block is what a Decoder gives.

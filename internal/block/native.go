@@ -108,10 +108,12 @@ func (n *native) NewEncoder(attempt Attempt) (Encoder, error) {
 func (e *nativeEncoder) Encode(dst, raw []byte, place Place) (_ []byte, err error) {
 	start := len(dst)
 	dst = binary.AppendUvarint(append(dst, make([]byte, fixedSize)...), place.Ordinal)
-	body, byColumns := len(dst), false
+	body, byColumns := len(dst), place.Packed
 	switch {
 	case e.plain != nil && e.plain():
 		dst = append(dst, raw...)
+	case place.Packed:
+		dst, err = e.appendPacked(dst, raw)
 	case !place.Divided && e.columns.considers(raw):
 		dst, byColumns, err = e.appendSmaller(dst, raw)
 	default:

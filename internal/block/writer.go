@@ -125,7 +125,7 @@ func (w *Writer) beginBlock(partition int) error {
 func (w *Writer) endBlock(runsOn bool) {
 	if n := len(w.block); n > 0 {
 		w.series.last = nextOrdinal(w.series.last, runsOn)
-		w.filling.add(Place{w.partition, w.series.last, w.divided}, n, n)
+		w.filling.add(Place{Partition: w.partition, Ordinal: w.series.last, Divided: w.divided}, n, n)
 	}
 	w.block, w.partition = nil, -1
 }

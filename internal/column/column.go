@@ -7,6 +7,8 @@
 //	 ▲               │   ▲
 //	 └──appendRows───┘   └─unpack── pages ◄──pack── rows
 //
+// An engine's own columns are Dense. They gather in a Table, whose rows are packed without ever being made.
+//
 // Packing loses nothing: a block gives back the very bytes of its rows. Rows that it could not are left as they are.
 // docs/format.md draws the stored form.
 package column
@@ -28,9 +30,13 @@ const (
 	terminated             // a text that holds no zero, and row.Terminator
 	opaque                 // a text, as it is
 	optional               // an unsigned integer, and unless that is zero, the nested columns
+	counted                // a text, after its length plus one as an unsigned integer
 )
 
-func (k kind) isText() bool { return k == terminated || k == opaque }
+func (k kind) isText() bool { return k == terminated || k == opaque || k == counted }
+
+// present is what an optional column holds for a pointer that is not nil, and for a value that is not null.
+const present = 2
 
 // A column is what a block says of one field.
 type column struct {

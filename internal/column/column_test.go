@@ -112,7 +112,7 @@ func encodeBlock[K, V any](t testing.TB, key codec.Serializer[K], value codec.Se
 		b.framed = append(append(record.Pair.AppendHeader(b.framed, len(k), len(v)), k...), v...)
 	}
 	require.LessOrEqual(t, len(b.framed), column.MaxBytes)
-	encoder := column.NewEncoder()
+	encoder := column.BorrowEncoder()
 	pages, ok := encoder.Append(nil, &b.schema, b.framed)
 	require.True(t, ok)
 	b.pages, b.text = slices.Grow(pages, column.Slack), encoder.Text
@@ -193,7 +193,7 @@ func TestRowsThatColumnsCouldNotGiveBackAreRefused(t *testing.T) {
 		"a zero in a string":       slices.Concat(usual, []byte{0x14, 0x80, 0, 0xff, 0, 1}, usual),
 		"no end to a string":       slices.Concat(usual, []byte{0x11, 0x80, 'a'}, usual),
 	} {
-		_, ok := column.NewEncoder().Append(nil, &schema, framed)
+		_, ok := column.BorrowEncoder().Append(nil, &schema, framed)
 		assert.False(t, ok, name)
 	}
 }

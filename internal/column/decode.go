@@ -5,6 +5,7 @@ import (
 
 	"github.com/sortshuffle/sortshuffle/internal/fault"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
+	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
 // Vectors are the columns of the keys or of the values of a batch.
@@ -72,7 +73,7 @@ func (v *Vectors) open(in *input, text []byte) {
 // readColumns reads columns until there are that many.
 func (v *Vectors) readColumns(in *input, count, depth int) {
 	for len(v.columns) < count && !in.failed {
-		c := column{kind: kind(in.uvarint(int(optional)))}
+		c := column{kind: kind(in.uvarint(int(counted)))}
 		if c.kind != optional {
 			v.columns = append(v.columns, c)
 			continue
@@ -91,7 +92,7 @@ func (d *Decoder) Empty() bool { return d.left == 0 && len(d.in.rest) == 0 }
 func (d *Decoder) Next(most int) (int, error) {
 	keys, values := d.readers[:len(d.Keys.columns)], d.readers[len(d.Keys.columns):]
 	if d.left == 0 {
-		d.left, d.entries = d.in.uvarint(pageRows), d.entries[:0]
+		d.left, d.entries = d.in.uvarint(PageRows), d.entries[:0]
 		d.openColumns(d.Keys.columns, keys, d.left)
 		d.openColumns(d.Values.columns, values, d.left)
 		if d.in.failed || d.left == 0 {
@@ -170,17 +171,34 @@ func (r *reader) lookUp(vector []int64) bool {
 func (d *Decoder) unpack(columns []column, readers []reader, vectors [][]int64, storage []int64, n int) bool {
 	for i := 0; i < len(columns); i++ {
 		c, r, vector := columns[i], &readers[i], storage[i*d.batch:][:n]
+		nested := n
+		switch {
+		case c.kind == optional && r.skipPresent(n):
+			vector = allPresent[:n]
+			d.allowed -= n
+		case !r.unpack(vector) || !d.resolve(c.kind, r, vector):
+			return false
+		case c.kind == optional:
+			nested = countPresent(vector)
+		}
 		vectors[i] = vector
-		if !r.unpack(vector) || !d.resolve(c.kind, r, vector) {
+		if c.nested > 0 && !d.unpack(columns[i+1:][:c.nested], readers[i+1:], vectors[i+1:], storage[(i+1)*d.batch:], nested) {
 			return false
 		}
-		if c.kind == optional {
-			if !d.unpack(columns[i+1:][:c.nested], readers[i+1:], vectors[i+1:], storage[(i+1)*d.batch:], countPresent(vector)) {
-				return false
-			}
-			i += c.nested
-		}
+		i += c.nested
 	}
+	return true
+}
+
+// allPresent is never written.
+var allPresent = slices.Repeat([]int64{present}, record.BatchSize)
+
+// skipPresent moves past n values, if the page has none in this column but present.
+func (r *reader) skipPresent(n int) bool {
+	if r.width != 0 || r.least != present || r.dictionary != nil || n > r.count-r.next {
+		return false
+	}
+	r.next += n
 	return true
 }
 

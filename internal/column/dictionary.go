@@ -48,19 +48,24 @@ func (d *dictionary) guess(k key) int64 {
 
 // code returns the code of a vector's i-th value, or -1 if the vector has too many different ones.
 func (d *dictionary) code(k key, vector []int64, i int) int64 {
+	const grace = 16 // values that may all differ before any repeats
+	return d.add(k, vector[i], min(maxEntries, grace+i/2, len(vector)/2))
+}
+
+// add returns a key's code. A new key gets the next one, for that entry, or -1 if there are so many already.
+func (d *dictionary) add(k key, entry int64, most int) int64 {
 	slot := k.slot()
 	for ; d.slots[slot] != 0; slot = (slot + 1) % uint(len(d.slots)) {
 		if d.keys[d.slots[slot]] == k {
 			return int64(d.slots[slot]) - 1
 		}
 	}
-	const grace = 16 // values that may all differ before any repeats
 	code := len(d.entries)
-	if code >= min(maxEntries, grace+i/2, len(vector)/2) {
+	if code >= most {
 		return -1
 	}
 	d.slots[slot], d.keys[code+1] = uint8(code+1), k
-	d.entries = append(d.entries, vector[i])
+	d.entries = append(d.entries, entry)
 	return int64(code)
 }
 

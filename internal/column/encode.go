@@ -3,13 +3,14 @@ package column
 import (
 	"encoding/binary"
 	"slices"
+	"sync"
 
 	"github.com/sortshuffle/sortshuffle/internal/record"
 )
 
 const (
-	// pageRows is the most rows of a page. Each page has its own packings and dictionaries.
-	pageRows = 1 << 10
+	// PageRows is the most rows of a page. Each page has its own packings and dictionaries.
+	PageRows = 1 << 10
 	// maxWithoutCodes is the width up to which numbers are not worth a try at a dictionary.
 	maxWithoutCodes = 16
 )
@@ -26,15 +27,27 @@ type Encoder struct {
 	keys, values []cursor
 	split        record.Batch
 	spans        [record.BatchSize]record.Span
-	parsed       [pageRows]int64
-	codes        [pageRows]int64
+	parsed       [PageRows]int64
+	codes        [PageRows]int64
+	present      [PageRows]uint32 // the rows of a table in which a column is not null
 }
 
-// NewEncoder returns an encoder, which serves any schema.
-func NewEncoder() *Encoder {
+// encoders are in use only while some blocks are encoded, so there is about one for each core.
+var encoders = sync.Pool{New: func() any { return newEncoder() }}
+
+// BorrowEncoder returns an encoder, which serves any schema, until its Return.
+func BorrowEncoder() *Encoder {
+	e, _ := encoders.Get().(*Encoder)
+	return e
+}
+
+// Return ends the use of a borrowed encoder.
+func (e *Encoder) Return() { encoders.Put(e) }
+
+func newEncoder() *Encoder {
 	e := new(Encoder)
 	e.parser.vector = func(_, n int) []int64 { return e.parsed[:n] }
-	e.parser.emit = e.appendColumn
+	e.parser.emit = func(i int, vector []int64) { e.appendColumn(e.columns[i].kind, vector, e.parser.rows) }
 	e.split.Spans = e.spans[:]
 	return e
 }
@@ -42,8 +55,8 @@ func NewEncoder() *Encoder {
 // Append appends the pages of some whole records, framed as record.Pair, and leaves their texts in Text.
 // It reports false if they are not exactly as the schema's serializers write them.
 func (e *Encoder) Append(dst []byte, s *Schema, framed []byte) (_ []byte, ok bool) {
-	e.pages = appendColumns(appendColumns(dst, s.Key.columns), s.Value.columns)
-	e.Text, e.parser.rows = e.Text[:0], framed
+	e.begin(dst, s)
+	e.parser.rows = framed
 	ok = true
 	for at := 0; ok && at < len(framed); {
 		at = e.splitPage(framed, at)
@@ -53,6 +66,10 @@ func (e *Encoder) Append(dst []byte, s *Schema, framed []byte) (_ []byte, ok boo
 	dst = e.pages
 	e.pages, e.parser.rows, e.split.Bytes = nil, nil, nil
 	return dst, ok
+}
+
+func (e *Encoder) begin(dst []byte, s *Schema) {
+	e.pages, e.Text = appendColumns(appendColumns(dst, s.Key.columns), s.Value.columns), e.Text[:0]
 }
 
 func appendColumns(dst []byte, columns []column) []byte {
@@ -69,7 +86,7 @@ func appendColumns(dst []byte, columns []column) []byte {
 // splitPage finds the keys and values of the page that starts at an offset, and returns where it ends.
 func (e *Encoder) splitPage(framed []byte, at int) int {
 	e.keys, e.values = e.keys[:0], e.values[:0]
-	for range pageRows / record.BatchSize {
+	for range PageRows / record.BatchSize {
 		rest := record.Pair.Split(&e.split, framed[at:], 0)
 		e.keys, e.values = appendCursors(e.keys, e.split.Spans, at, false), appendCursors(e.values, e.split.Spans, at, true)
 		at = len(framed) - len(rest)
@@ -96,16 +113,15 @@ func (e *Encoder) appendSide(t *Type, cursors []cursor) bool {
 	return e.parser.parseAll(t, cursors)
 }
 
-func (e *Encoder) appendColumn(i int, vector []int64) {
+// appendColumn adds a vector to the page, and spoils it. Its texts, if it has any, lie in text.
+func (e *Encoder) appendColumn(k kind, vector []int64, text []byte) {
 	codes := e.codes[:len(vector)]
-	switch k := e.columns[i].kind; {
-	case k.isText() && e.dictionary.encodeTexts(codes, vector, e.parser.rows):
-		e.appendEntryCount()
-		e.appendTexts(e.dictionary.entries)
-		e.appendCodes(codes)
+	switch {
+	case k.isText() && e.dictionary.encodeTexts(codes, vector, text):
+		e.appendCoded(codes, e.dictionary.entries, text)
 	case k.isText():
 		e.pages = append(e.pages, 0)
-		e.appendTexts(vector)
+		e.appendTexts(vector, text)
 	case k == optional:
 		count := countPresent(vector)
 		e.appendNumbers(codes, vector)
@@ -121,24 +137,27 @@ func (e *Encoder) appendNumbers(codes, vector []int64) {
 		e.pages = p.append(append(e.pages, 0), vector)
 		return
 	}
-	e.appendEntryCount()
-	e.pages = p.append(e.pages, e.dictionary.entries)
-	e.appendCodes(codes)
+	entries := e.dictionary.entries
+	e.pages = p.append(binary.AppendUvarint(e.pages, uint64(len(entries))), entries)
+	e.appendCodes(codes, len(entries))
 }
 
-func (e *Encoder) appendEntryCount() {
-	e.pages = binary.AppendUvarint(e.pages, uint64(len(e.dictionary.entries)))
+// appendCoded adds a dictionary of texts and its codes, and spoils both.
+func (e *Encoder) appendCoded(codes, entries []int64, text []byte) {
+	e.pages = binary.AppendUvarint(e.pages, uint64(len(entries)))
+	e.appendTexts(entries, text)
+	e.appendCodes(codes, len(entries))
 }
 
-func (e *Encoder) appendCodes(codes []int64) {
+func (e *Encoder) appendCodes(codes []int64, entries int) {
 	if len(codes) > 0 {
-		e.pages = packing{width: widthOf(uint64(len(e.dictionary.entries) - 1))}.append(e.pages, codes)
+		e.pages = packing{width: widthOf(uint64(entries - 1))}.append(e.pages, codes)
 	}
 }
 
 // appendTexts adds texts to Text, and their size and lengths to the page. It leaves their lengths in the vector.
-func (e *Encoder) appendTexts(vector []int64) {
-	text := appendTexts(e.Text, vector, e.parser.rows)
+func (e *Encoder) appendTexts(vector []int64, from []byte) {
+	text := appendTexts(e.Text, vector, from)
 	for i, p := range vector {
 		vector[i] = int64(length(p))
 	}

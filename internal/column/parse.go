@@ -88,6 +88,8 @@ func parseColumn(k kind, program *row.Program, rows []byte, cursors []cursor, ve
 		return parseFixed(8, rows, cursors, vector)
 	case terminated:
 		return parseTerminated(rows, cursors, vector)
+	case counted:
+		return parseIntegers(row.Unsigned, rows, cursors, vector) && locateCounted(cursors, vector)
 	}
 	return parseOpaque(program, rows, cursors, vector)
 }
@@ -178,6 +180,19 @@ func parseShort(rows []byte, cursors []cursor, vector []int64) int {
 		vector[i], cursors[i].at = place(start, start+n), uint32(start+n+len(row.Terminator))
 	}
 	return len(cursors)
+}
+
+// locateCounted turns the counts that the cursors have just passed into the places of their texts.
+func locateCounted(cursors []cursor, vector []int64) bool {
+	for i, c := range cursors {
+		size := vector[i] - 1
+		if size < 0 || size > int64(c.end)-int64(c.at) {
+			return false
+		}
+		cursors[i].at += uint32(size)
+		vector[i] = place(int(c.at), int(cursors[i].at))
+	}
+	return true
 }
 
 func parseOpaque(program *row.Program, rows []byte, cursors []cursor, vector []int64) bool {

@@ -84,6 +84,8 @@ func (w *rowWriter) measure(columns []column, vectors [][]int64, room []uint32, 
 			for j, p := range vector {
 				room[j] += uint32(length(p))
 			}
+		}
+		if c.kind == terminated || c.kind == opaque {
 			fixed += len(row.Terminator)
 			continue
 		}
@@ -148,6 +150,11 @@ func writeColumn(k kind, rows []byte, cursors []cursor, vector []int64, text []b
 			*(*[2]byte)(unsafe.Add(to, end-start)) = [2]byte{row.Terminator[0], row.Terminator[1]}
 			cursors[i].at += uint32(end - start + len(row.Terminator))
 		}
+	case counted:
+		for i, p := range vector {
+			cursors[i].at += uint32(row.PutUint((*[row.MaxIntSize]byte)(unsafe.Add(base, cursors[i].at)), uint64(length(p))+1))
+		}
+		fallthrough
 	case opaque:
 		for i, p := range vector {
 			cursors[i].at += uint32(copy(rows[cursors[i].at:], textAt(text, p)))

@@ -134,6 +134,9 @@ type Schema struct {
 	ReadAsRows bool
 }
 
+// Packs reports whether a block can have all the schema's columns.
+func (s *Schema) Packs() bool { return max(len(s.Key.columns), len(s.Value.columns)) <= maxColumns }
+
 // Opaque reports whether the records have no field to tell apart, only a key and a value.
 func (s *Schema) Opaque() bool { return isOpaque(s.Key.columns) && isOpaque(s.Value.columns) }
 

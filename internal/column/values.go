@@ -41,8 +41,8 @@ func store(fields []field, columns []column, vectors [][]int64, text []byte, val
 			i += 3
 		case f.op == row.OpPointer:
 			nested := columns[i].nested
-			targets, present := storePointers(to, vectors[i], f.targets)
-			sound = present == 0 || present > 0 && store(fields[i+1:], columns[i+1:][:nested], vectors[i+1:], text, targets)
+			targets, count := storePointers(to, vectors[i], f.targets)
+			sound = count == 0 || count > 0 && store(fields[i+1:], columns[i+1:][:nested], vectors[i+1:], text, targets)
 			i += nested
 		case columns[i].kind.isText():
 			storeTexts(to, vectors[i], text, f.op == row.OpBytes)
@@ -112,12 +112,11 @@ func storeTimes(to array, seconds, nanos, zones, offsets []int64) bool {
 
 // storePointers makes all the targets in one allocation. It returns them and their number, or -1 for a flag that is no pointer's.
 func storePointers(to array, flags []int64, slice reflect.Type) (targets array, n int) {
-	const oneTarget = 2 // a count is the length plus one
 	n = countPresent(flags)
 	targets = array{reflect.MakeSlice(slice, n, n).UnsafePointer(), slice.Elem().Size()}
 	next := 0
 	for i, flag := range flags {
-		if flag&^oneTarget != 0 {
+		if flag&^present != 0 {
 			return targets, -1
 		}
 		if flag != 0 {

@@ -80,6 +80,20 @@ func Make[T any](a *Account, n int) Array[T] {
 	return Array[T]{Items: unsafe.Slice((*T)(unsafe.Pointer(&buffer.Bytes[0])), n), buffer: buffer}
 }
 
+// Size returns the bytes that the items take.
+func (array *Array[T]) Size() int64 { return SizeOf[T](len(array.Items)) }
+
+// Grow makes an array of items without pointers at least n long, and keeps the first so many.
+func (array *Array[T]) Grow(a *Account, n, keep int) {
+	if n <= len(array.Items) {
+		return
+	}
+	grown := Make[T](a, Size(int(SizeOf[T](n)))/int(SizeOf[T](1)))
+	copy(grown.Items, array.Items[:min(keep, len(array.Items))])
+	array.Free()
+	*array = grown
+}
+
 // Free gives the items back and empties the array.
 func (array *Array[T]) Free() {
 	if array.charged != nil {

@@ -99,6 +99,13 @@ func (s *Scanner) Take() *Span {
 	return &s.Spans[s.taken-1]
 }
 
+// TakeUpTo returns as many of the batch's next records as there are, up to n.
+func (s *Scanner) TakeUpTo(n int) []Span {
+	spans := s.Spans[s.taken:][:min(n, len(s.Spans)-s.taken)]
+	s.taken += len(spans)
+	return spans
+}
+
 // Last returns the index of the record that was taken last.
 func (s *Scanner) Last() int { return s.taken - 1 }
 

@@ -116,14 +116,30 @@ func (t *Task) untilForced(n int) int {
 
 // Put moves a batch to the buffer. When that is full, it gets memory from another task, or else spills.
 func (t *Task) Put(batch *record.Batch) error {
-	for from := 0; from < len(batch.Spans); {
-		to := from + t.untilForced(len(batch.Spans)-from)
-		taken, empty, err := t.add(batch, from, to)
+	return t.put(len(batch.Spans),
+		func(from, to int) (int, error) { return t.buffer.Add(batch, from, to) },
+		func(i int) (int64, error) { return t.buffer.SpillOne(batch, i) })
+}
+
+// PutColumns is Put for n records in a form of the caller's, and counts them. Add is called as the buffer's own
+// would be, and must take some if the task has none Buffered.
+func (t *Task) PutColumns(n int, add func(from, to int) (int, error)) error {
+	if err := t.put(n, add, nil); err != nil {
+		return err
+	}
+	t.Records += int64(n)
+	return nil
+}
+
+func (t *Task) put(n int, add func(from, to int) (int, error), spillOne func(i int) (int64, error)) error {
+	for from := 0; from < n; {
+		to := from + t.untilForced(n-from)
+		taken, empty, err := t.add(add, from, to)
 		switch {
 		case err != nil, from+taken == to, t.Memory.Reclaim(t.Ctx):
 		case empty:
 			taken = 1
-			err = t.spillOwn(false, func() (int64, error) { return t.buffer.SpillOne(batch, from) })
+			err = t.spillOwn(false, func() (int64, error) { return spillOne(from) })
 		default:
 			err = t.Spill(false)
 		}
@@ -140,9 +156,9 @@ func (t *Task) Put(batch *record.Batch) error {
 }
 
 // add also reports whether the buffer is left with no record.
-func (t *Task) add(batch *record.Batch, from, to int) (taken int, empty bool, err error) {
+func (t *Task) add(add func(from, to int) (int, error), from, to int) (taken int, empty bool, err error) {
 	err = t.Locked(func() (err error) {
-		taken, err = t.buffer.Add(batch, from, to)
+		taken, err = add(from, to)
 		t.buffered += int64(taken)
 		empty = t.buffered == 0
 		return err

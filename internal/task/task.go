@@ -80,13 +80,14 @@ type Task struct {
 	// Records counts the records that calls have added or returned.
 	Records int64
 
-	config  Config
-	state   state
-	err     error                       // that calls return once the task has ended
-	stopped atomic.Pointer[fork.Result] // why the task can do no more
-	cancel  context.CancelFunc
-	unwatch func() bool
-	watcher sync.WaitGroup // of the caller's context
+	config   Config
+	state    state
+	progress int64                       // the steps of it that the observer has heard of
+	err      error                       // that calls return once the task has ended
+	stopped  atomic.Pointer[fork.Result] // why the task can do no more
+	cancel   context.CancelFunc
+	unwatch  func() bool
+	watcher  sync.WaitGroup // of the caller's context
 
 	buffering
 }
@@ -136,7 +137,8 @@ func (t *Task) Poll() error {
 	if t.stopped.Load() != nil || t.Ctx.Err() != nil {
 		return t.Fail(t.Ctx.Err())
 	}
-	if t.Records%progressEvery == 0 && t.Records > 0 {
+	if steps := t.Records / progressEvery; steps > t.progress {
+		t.progress = steps
 		t.config.Observer.Observe(Progressed, nil)
 	}
 	t.Leave()

@@ -12,6 +12,7 @@ type Buckets struct {
 	buckets []bucket
 	blocks  Pages
 	size    int // that a bucket grows to
+	drained int // buckets
 }
 
 type bucket struct {
@@ -110,11 +111,11 @@ func (b *Buckets) Flush(flush record.Sink) error {
 	return nil
 }
 
-// Drain emits the blocks that were kept, by partition.
-func (b *Buckets) Drain(emit block.EmitFunc) error {
-	for partition := range b.buckets {
-		for _, kept := range b.buckets[partition].blocks {
-			if err := emit(partition, b.blocks.Item(kept.at), kept.rawSize); err != nil {
+// Drain emits the blocks that were kept, by partition, as far as it has not yet. It stops before a given partition.
+func (b *Buckets) Drain(below int, emit block.EmitFunc) error {
+	for ; b.drained < min(below, len(b.buckets)); b.drained++ {
+		for _, kept := range b.buckets[b.drained].blocks {
+			if err := emit(b.drained, b.blocks.Item(kept.at), kept.rawSize); err != nil {
 				return err
 			}
 		}
@@ -130,5 +131,5 @@ func (b *Buckets) Reset() {
 		bucket.open, bucket.blocks = nil, bucket.blocks[:0]
 	}
 	b.blocks.Reset()
-	b.size = 0
+	b.size, b.drained = 0, 0
 }

@@ -133,7 +133,7 @@ func (b *Partitioned) Drain(ctx context.Context, write record.Sink) error {
 		return nil
 	}
 	return b.pointers.withScratch(func(scratch []Pointer) error {
-		sorted, err := b.sort(ctx, b.pointers.items, scratch)
+		sorted, err := sortByPartition(ctx, b.pointers.items, scratch, b.partitions)
 		if err != nil {
 			return err
 		}
@@ -161,9 +161,9 @@ func (b *Partitioned) Reset() {
 	b.bufferSize = 0
 }
 
-// sort is a stable radix sort by partition, from the lowest digit. It returns the array that holds the result.
-func (b *Partitioned) sort(ctx context.Context, from, to []Pointer) ([]Pointer, error) {
-	width := bits.Len(uint(b.partitions - 1))
+// sortByPartition is a stable radix sort, from the lowest digit. It returns the array that holds the result.
+func sortByPartition(ctx context.Context, from, to []Pointer, partitions int) ([]Pointer, error) {
+	width := bits.Len(uint(partitions - 1))
 	passes := (width + maxDigit - 1) / maxDigit
 	for pass := range passes {
 		digit := (width + passes - 1) / passes

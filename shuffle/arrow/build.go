@@ -1,0 +1,264 @@
+package arrow
+
+import (
+	"errors"
+	"math"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/sortshuffle/sortshuffle/shuffle"
+)
+
+// A builder makes one array out of columns, as the inverse of a flattener. It owns its parts until it is released.
+type builder struct {
+	allocator memory.Allocator
+	buffers   []*memory.Buffer
+	children  []arrow.ArrayData
+	values    *array.Data // of a dictionary
+}
+
+var errManyValues = errors.New("a row has more different values than its dictionary's indices can tell apart")
+
+// build returns an array of a type from its columns, which have n rows.
+func build(allocator memory.Allocator, t arrow.DataType, columns []shuffle.Column, n int) (*array.Data, error) {
+	b := builder{allocator: allocator}
+	defer b.release()
+	storage := storageOf(t)
+	if layoutOf(storage) == nothing {
+		return array.NewData(t, n, []*memory.Buffer{nil}, nil, n, 0), nil
+	}
+	nulls := b.addValidity(columns[0].Nulls)
+	if err := b.addValues(storage, columns, n); err != nil {
+		return nil, err
+	}
+	if b.values != nil {
+		return array.NewDataWithDictionary(t, n, b.buffers, nulls, 0, b.values), nil
+	}
+	return array.NewData(t, n, b.buffers, b.children, nulls, 0), nil
+}
+
+func (b *builder) release() {
+	for _, buffer := range b.buffers {
+		if buffer != nil {
+			buffer.Release()
+		}
+	}
+	for _, child := range b.children {
+		child.Release()
+	}
+	if b.values != nil {
+		b.values.Release()
+	}
+}
+
+// addBuffer returns a new buffer's n items, of any content.
+func addBuffer[T arrow.FixedWidthType | arrow.ViewHeader](b *builder, n int) []T {
+	buffer := memory.NewResizableBuffer(b.allocator)
+	buffer.Resize(n * len(arrow.GetBytes(make([]T, 1))))
+	b.buffers = append(b.buffers, buffer)
+	return arrow.GetData[T](buffer.Bytes())
+}
+
+// addBitmap adds a buffer of n bits.
+func (b *builder) addBitmap(n int, isSet func(i int) bool) (set int) {
+	bits := addBuffer[byte](b, (n+7)/8)
+	clear(bits)
+	for i := range n {
+		var bit byte
+		if isSet(i) {
+			bit = 1
+		}
+		bits[i/8] |= bit << (i % 8)
+	}
+	return bitutil.CountSetBits(bits, 0, n)
+}
+
+// addValidity returns how many rows are null.
+func (b *builder) addValidity(nulls []bool) int {
+	if len(nulls) == 0 {
+		b.buffers = append(b.buffers, nil)
+		return 0
+	}
+	return len(nulls) - b.addBitmap(len(nulls), func(i int) bool { return !nulls[i] })
+}
+
+func (b *builder) addValues(t arrow.DataType, columns []shuffle.Column, n int) error {
+	own := &columns[0]
+	switch layoutOf(t) {
+	case boolean:
+		b.addBitmap(n, func(i int) bool { return own.Numbers[i] != 0 })
+	case words:
+		b.addWords(sizeOf(t), columns, n)
+	case binary32:
+		addOffsets[int32](b, own.Offsets)
+		b.addBytes(own)
+	case binary64:
+		addOffsets[int64](b, own.Offsets)
+		b.addBytes(own)
+	case binaryView:
+		b.addViews(own, n)
+	case fixedBinary:
+		return b.addFixedBinaries(own, n, sizeOf(t))
+	case dictionary:
+		return b.addDictionary(t, columns, n)
+	case structure:
+		return b.addFields(t, columns[1:], n)
+	default:
+		return b.addLists(t, own, n)
+	}
+	return nil
+}
+
+func (b *builder) addWords(size int, columns []shuffle.Column, n int) {
+	switch numbers := columns[0].Numbers; size {
+	case 1:
+		narrow(addBuffer[int8](b, n), numbers)
+	case 2:
+		narrow(addBuffer[int16](b, n), numbers)
+	case 4:
+		narrow(addBuffer[int32](b, n), numbers)
+	case 8:
+		copy(addBuffer[int64](b, n), numbers)
+	default:
+		values := addBuffer[int64](b, n*len(columns))
+		for word, column := range columns {
+			for i, v := range column.Numbers {
+				values[i*len(columns)+word] = v
+			}
+		}
+	}
+}
+
+func narrow[T int8 | int16 | int32](dst []T, src []int64) {
+	for i, v := range src[:len(dst)] {
+		dst[i] = T(v)
+	}
+}
+
+// addOffsets adds some offsets, as from the first.
+func addOffsets[T int32 | int64](b *builder, offsets []int32) {
+	dst := addBuffer[T](b, len(offsets))
+	if offsets[0] == 0 && len(arrow.GetBytes(dst)) == 4*len(offsets) {
+		copy(arrow.GetBytes(dst), arrow.GetBytes(offsets))
+		return
+	}
+	for i, offset := range offsets {
+		dst[i] = T(offset - offsets[0])
+	}
+}
+
+func (b *builder) addBytes(c *shuffle.Column) {
+	bytes := c.Bytes[c.Offsets[0]:c.Offsets[len(c.Offsets)-1]]
+	copy(addBuffer[byte](b, len(bytes)), bytes)
+}
+
+func valueAt(c *shuffle.Column, i int) []byte { return c.Bytes[c.Offsets[i]:c.Offsets[i+1]] }
+
+func (b *builder) addViews(c *shuffle.Column, n int) {
+	views := addBuffer[arrow.ViewHeader](b, n)
+	clear(views)
+	for i := range views {
+		views[i].SetBytes(valueAt(c, i))
+		if !views[i].IsInline() {
+			views[i].SetIndexOffset(0, c.Offsets[i]-c.Offsets[0])
+		}
+	}
+	b.addBytes(c)
+}
+
+func (b *builder) addFixedBinaries(c *shuffle.Column, n, size int) error {
+	bytes := addBuffer[byte](b, n*size)
+	clear(bytes)
+	for i := range n {
+		value := valueAt(c, i)
+		if len(value) != size && !isNull(c.Nulls, i) {
+			return errMalformed
+		}
+		copy(bytes[i*size:][:size], value)
+	}
+	return nil
+}
+
+func (b *builder) addChild(t arrow.DataType, columns []shuffle.Column, n int) error {
+	child, err := build(b.allocator, t, columns, n)
+	if err == nil {
+		b.children = append(b.children, child)
+	}
+	return err
+}
+
+func (b *builder) addFields(t arrow.DataType, columns []shuffle.Column, n int) error {
+	for _, field := range childrenOf(t) {
+		count := len(widthsOf(field))
+		if err := b.addChild(field, columns[:count], n); err != nil {
+			return err
+		}
+		columns = columns[count:]
+	}
+	return nil
+}
+
+func (b *builder) addLists(t arrow.DataType, c *shuffle.Column, n int) (err error) {
+	elementType, fixed := childrenOf(t)[0], layoutOf(t) == fixedList
+	elements, offsets, count := newCells(widthsOf(elementType)), make([]int32, n+1), 0
+	for i := range n {
+		if fixed && isNull(c.Nulls, i) {
+			count = elements.addNulls(count, sizeOf(t))
+		} else if count, err = elements.add(count, valueAt(c, i)); err != nil {
+			return err
+		}
+		if count > math.MaxInt32 || fixed && count != (i+1)*sizeOf(t) {
+			return errMalformed
+		}
+		offsets[i+1] = int32(count)
+	}
+	switch layoutOf(t) {
+	case list32:
+		addOffsets[int32](b, offsets)
+	case list64:
+		addOffsets[int64](b, offsets)
+	}
+	return b.addChild(elementType, elements.columns, count)
+}
+
+// addDictionary gives the batch a dictionary of its own, with each of its values once.
+func (b *builder) addDictionary(t arrow.DataType, columns []shuffle.Column, n int) (err error) {
+	valueType, indexType := childrenOf(t)[0], indexTypeOf(t)
+	all := cells{columns, widthsOf(valueType)}
+	distinct, known := newCells(all.widths), map[string]int64{}
+	indices := make([]int64, n)
+	var cell []byte
+	for i := range indices {
+		if isNull(columns[0].Nulls, i) {
+			continue
+		}
+		cell = all.append(cell[:0], i, i+1)
+		index, found := known[string(cell)]
+		if !found {
+			if _, err := distinct.add(len(known), cell); err != nil {
+				return err
+			}
+			index = int64(len(known))
+			known[string(cell)] = index
+		}
+		indices[i] = index
+	}
+	if len(known) > mostValues(indexType) {
+		return errManyValues
+	}
+	b.addWords(sizeOf(indexType), []shuffle.Column{{Numbers: indices}}, n)
+	b.values, err = build(b.allocator, valueType, distinct.columns, len(known))
+	return err
+}
+
+// mostValues returns how many a dictionary can have under a type of indices.
+func mostValues(indexType arrow.DataType) int {
+	bits := 8 * sizeOf(indexType)
+	if !arrow.IsUnsignedInteger(indexType.ID()) {
+		bits--
+	}
+	return 1 << min(bits, 30)
+}
