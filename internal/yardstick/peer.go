@@ -3,6 +3,7 @@ package main
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,29 +11,36 @@ import (
 	"strings"
 )
 
-// runPeer times another program, which finds its files in dir and prints its result as JSON.
-// With -reuse it returns the last result for the same settings, where there is one.
-func runPeer(settings, dir string, files map[string][]byte, run func() ([]byte, error)) (res result, err error) {
+// reusable returns what measure does. With -reuse it returns the last result for the same settings, where there is one.
+func reusable(settings string, measure func() (result, error)) (res result, err error) {
 	saved := filepath.Join(os.TempDir(), fmt.Sprintf("yardstick-%x.json", sha256.Sum256([]byte(settings))))
-	if out, err := os.ReadFile(saved); err == nil && *reuse {
-		err = json.Unmarshal(out, &res)
+	if text, err := os.ReadFile(saved); err == nil && *reuse {
+		err = json.Unmarshal(text, &res)
 		return res, err
 	}
-	for name, content := range files {
-		path := filepath.Join(dir, name)
-		if err := os.WriteFile(path, content, 0o600); err != nil {
-			return res, err
+	if res, err = measure(); err != nil {
+		return res, err
+	}
+	text, err := json.Marshal(res)
+	return res, errors.Join(err, os.WriteFile(saved, text, 0o600))
+}
+
+// runPeer times another program, which finds its files in dir and prints its result as JSON.
+func runPeer(settings, dir string, files map[string][]byte, run func() ([]byte, error)) (result, error) {
+	return reusable(settings, func() (res result, _ error) {
+		for name, content := range files {
+			path := filepath.Join(dir, name)
+			if err := os.WriteFile(path, content, 0o600); err != nil {
+				return res, err
+			}
+			defer os.Remove(path) // so that the next side has the page cache to itself
 		}
-		defer os.Remove(path) // so that the next side has the page cache to itself
-	}
-	out, err := run()
-	if err != nil {
+		out, err := run()
+		if err == nil {
+			err = json.Unmarshal(out, &res)
+		}
 		return res, err
-	}
-	if err := json.Unmarshal(out, &res); err != nil {
-		return res, err
-	}
-	return res, os.WriteFile(saved, out, 0o600)
+	})
 }
 
 // locate runs a script that installs a peer on first use, and returns the path that it prints.

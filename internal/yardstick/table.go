@@ -59,13 +59,30 @@ func exchangeRow(name string, spark, arrow, ours result) row {
 	arrowWrite := ratio{phaseArrowWrite, arrow.Write / ours.Write, exchangeArrowWriteGoal}
 	arrowRead := ratio{phaseArrowRead, arrow.Read / ours.Read, 0}
 	size := float64(ours.OutputBytes) / float64(min(spark.OutputBytes, arrow.OutputBytes))
-	cell := func(r result) string { return fmt.Sprintf("%.2f, %.2f, %d", r.Write, r.Read, r.OutputBytes/1e6) }
 	return row{
 		name:   name,
 		header: "| workload | Spark write, read (s), MB | Arrow | ours | write, read against Spark | against Arrow | size |",
 		line: fmt.Sprintf("| %s | %s | %s | %s | %s, %s | %s, %s | %.2f |",
 			name, cell(spark), cell(arrow), cell(ours), write, read, arrowWrite, arrowRead, size),
 		ratios:  []ratio{write, read, arrowWrite, arrowRead},
+		size:    size,
+		maxSize: maxExchangeSizeRatio,
+	}
+}
+
+// cell spells an exchange's times and size.
+func cell(r result) string { return fmt.Sprintf("%.2f, %.2f, %d", r.Write, r.Read, r.OutputBytes/1e6) }
+
+func arrowRow(name string, arrow, byHand, ours result) row {
+	write := ratio{phaseArrowWrite, arrow.Write / ours.Write, batchesWriteGoal}
+	read := ratio{phaseArrowRead, arrow.Read / ours.Read, batchesReadGoal}
+	size := float64(ours.OutputBytes) / float64(arrow.OutputBytes)
+	return row{
+		name:   name,
+		header: "| workload | Arrow write, read (s), MB | arrow-go by hand | ours | write, read against Arrow | against arrow-go | size |",
+		line: fmt.Sprintf("| %s | %s | %s | %s | %s, %s | %.1fx, %.1fx | %.2f |",
+			name, cell(arrow), cell(byHand), cell(ours), write, read, byHand.Write/ours.Write, byHand.Read/ours.Read, size),
+		ratios:  []ratio{write, read},
 		size:    size,
 		maxSize: maxExchangeSizeRatio,
 	}

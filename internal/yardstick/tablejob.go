@@ -41,8 +41,8 @@ func (j tableJob) compare(dir string) (row, error) {
 	if err != nil {
 		return row{}, err
 	}
-	if ours.answer != engine.answer {
-		return row{}, fmt.Errorf("the answer is %+v, and the peer's %+v", ours.answer, engine.answer)
+	if err := ours.check(engine.answer); err != nil {
+		return row{}, err
 	}
 	if j.query == nil {
 		return exchangeRow(j.name, spark, engine, ours), nil
@@ -50,11 +50,16 @@ func (j tableJob) compare(dir string) (row, error) {
 	return jobRow(j.name, "DuckDB", phaseJob, engine.Write, ours.Write, j.goal), nil
 }
 
+// settings tells the job's measurements from those of other jobs and flags.
+func (j tableJob) settings(t *tpch) string {
+	return fmt.Sprintln(j.name, j.memoryMiB, j.partitions, threads, *runs, len(t.lines), *seed)
+}
+
 // runEngine times DuckDB on a query, or Arrow on an exchange.
 func (j tableJob) runEngine(t *tpch, dir string) (result, error) {
 	args := []string{strconv.Itoa(j.memoryMiB), strconv.Itoa(j.partitions), strconv.Itoa(threads), strconv.Itoa(*runs)}
 	files := map[string][]byte{"engines.py": enginesPeer, "lineitem": t.lineText, "orders": t.orderText}
-	return runPeer(fmt.Sprint(j.name, args, len(t.lines), *seed), dir, files, func() ([]byte, error) {
+	return runPeer(j.settings(t), dir, files, func() ([]byte, error) {
 		python, err := locate(enginesPythonScript)
 		if err != nil {
 			return nil, err

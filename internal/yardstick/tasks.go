@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 
 	"github.com/sortshuffle/sortshuffle/codec"
@@ -18,6 +19,13 @@ type answer struct {
 func (a *answer) add(n int64) {
 	a.Rows++
 	a.Sum += n
+}
+
+func (a *answer) check(peers answer) error {
+	if *a != peers {
+		return fmt.Errorf("the answer is %+v, and the peer's %+v", *a, peers)
+	}
+	return nil
 }
 
 // addTo adds one task's answer to the job's.

@@ -13,16 +13,21 @@ import (
 	"github.com/sortshuffle/sortshuffle/shuffle"
 )
 
-// repeat makes the warm-ups and the timed runs on one manager. It returns the last result, with the median times.
+// repeat is medians on one manager.
 func repeat(dir string, memoryMiB int, measure func(m *shuffle.Manager, run int) (result, error)) (res result, err error) {
 	m, err := shuffle.NewManager(shuffle.Config{Dirs: []string{dir}, MemoryLimit: int64(memoryMiB) << 20})
 	if err != nil {
 		return res, err
 	}
 	defer func() { err = errors.Join(err, m.Close()) }()
+	return medians(func(run int) (result, error) { return measure(m, run) })
+}
+
+// medians makes the warm-ups and the timed runs. It returns the last result, with the median times.
+func medians(measure func(run int) (result, error)) (res result, err error) {
 	var writes, reads, raws []float64
 	for run := range warmups + *runs {
-		if res, err = measure(m, run); err != nil {
+		if res, err = measure(run); err != nil {
 			return res, err
 		}
 		writes, reads, raws = append(writes, res.Write), append(reads, res.Read), append(raws, res.Raw)
