@@ -156,16 +156,18 @@ func (r *reader) locate(vector []int64) bool {
 	return true
 }
 
-// lookUp turns codes into their entries.
-func (r *reader) lookUp(vector []int64) bool {
+// lookUp turns codes into their entries. If those are places, it also returns the size of their texts.
+func (r *reader) lookUp(vector []int64) (size int, sound bool) {
 	dictionary := r.dictionary
+	var sum int64 // of the starts in its high half, and of the ends in its low one
 	for i, code := range vector {
 		if uint64(code) >= uint64(len(dictionary)) {
-			return false
+			return 0, false
 		}
 		vector[i] = dictionary[code]
+		sum += dictionary[code]
 	}
-	return true
+	return length(sum), true
 }
 
 func (d *Decoder) unpack(columns []column, readers []reader, vectors [][]int64, storage []int64, n int) bool {
@@ -207,17 +209,14 @@ func (d *Decoder) resolve(k kind, r *reader, vector []int64) bool {
 	if k != opaque {
 		d.allowed -= len(vector)
 	}
-	switch {
-	case r.dictionary == nil:
+	if r.dictionary == nil {
 		return !k.isText() || r.locate(vector)
-	case !r.lookUp(vector):
-		return false
-	case k.isText(): // the others' texts are counted in the block's size
-		for _, p := range vector {
-			d.allowed -= length(p)
-		}
 	}
-	return true
+	size, sound := r.lookUp(vector)
+	if k.isText() { // the others' texts are counted in the block's size
+		d.allowed -= size
+	}
+	return sound
 }
 
 // Close frees the decoder's memory, and drops its block.

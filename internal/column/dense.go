@@ -2,6 +2,7 @@ package column
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/sortshuffle/sortshuffle/internal/row"
 )
@@ -120,21 +121,54 @@ func spreadOut(dst []int64, nulls []bool, flags, values []int64) []int64 {
 }
 
 func (d *Dense) appendTexts(places []int64, text []byte) {
-	d.Offsets = slices.Grow(d.Offsets, len(places))
-	offsets := d.Offsets[len(d.Offsets):][:len(places)]
-	first, _ := bounds(places[0])
-	size, gaps := len(d.Bytes), 0
-	next := first
-	for i, p := range places {
-		start, end := bounds(p)
-		gaps |= start - next
-		size += end - start
-		offsets[i], next = int32(size), end
-	}
-	d.Offsets = d.Offsets[:len(d.Offsets)+len(places)]
-	if gaps == 0 {
-		d.Bytes = append(d.Bytes, text[first:next]...)
+	rows := len(d.Offsets)
+	d.Offsets = slices.Grow(d.Offsets, len(places))[:rows+len(places)]
+	offsets := d.Offsets[rows:]
+	if first, end, ok := joined(offsets, places, len(d.Bytes)); ok {
+		d.Bytes = append(d.Bytes, text[first:end]...)
 		return
 	}
-	d.Bytes = appendTexts(slices.Grow(d.Bytes, size-len(d.Bytes)+chunk), places, text)
+	for i := 0; i < len(places); i++ {
+		var n int
+		d.Bytes, n = appendShortTexts(d.Bytes, offsets[i:], places[i:], text)
+		if i += n; i < len(places) {
+			d.Bytes = append(d.Bytes, textAt(text, places[i])...)
+			offsets[i] = int32(len(d.Bytes))
+		}
+	}
+}
+
+// joined fills in the offsets of texts that follow one another, after so many bytes, or reports that they do not.
+func joined(offsets []int32, places []int64, before int) (first, end int, ok bool) {
+	first, _ = bounds(places[0])
+	offsets, end = offsets[:len(places)], first
+	for i, p := range places {
+		if start, _ := bounds(p); start != end {
+			return 0, 0, false
+		}
+		_, end = bounds(p)
+		offsets[i] = int32(end - first + before)
+	}
+	return first, end, true
+}
+
+// appendShortTexts moves each text along with whatever follows it, and fills in where it ends.
+// It stops at one that is long, or near the end of either slice, and returns how many it took.
+func appendShortTexts(dst []byte, offsets []int32, places []int64, text []byte) ([]byte, int) {
+	type half = [16]byte
+	const short = 32
+	to, from := unsafe.Pointer(unsafe.SliceData(dst)), unsafe.Pointer(unsafe.SliceData(text))
+	size, lastTo, lastFrom := len(dst), cap(dst)-short, len(text)-short
+	offsets = offsets[:len(places)]
+	for i, p := range places {
+		start, end := bounds(p)
+		if (short-(end-start))|(lastTo-size)|(lastFrom-start) < 0 {
+			return dst[:size], i
+		}
+		*(*half)(unsafe.Add(to, size)) = *(*half)(unsafe.Add(from, start))
+		*(*half)(unsafe.Add(to, size+16)) = *(*half)(unsafe.Add(from, start+16))
+		size += end - start
+		offsets[i] = int32(size)
+	}
+	return dst[:size], len(places)
 }

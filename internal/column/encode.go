@@ -29,6 +29,7 @@ type Encoder struct {
 	spans        [record.BatchSize]record.Span
 	parsed       [PageRows]int64
 	codes        [PageRows]int64
+	runs         []run            // of those rows
 	present      [PageRows]uint32 // the rows of a table in which a column is not null
 }
 

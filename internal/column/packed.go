@@ -169,6 +169,13 @@ func (u *unpacker) unpack(vector []int64) bool {
 			rest[3] = least + int64(word&mask)
 		}
 	}
+	if u.shift == 0 && width <= 28 { // or two
+		for ; len(rest) >= 2; rest, at = rest[2:], at+2*width {
+			word := load(at)
+			rest[0] = least + int64(word&mask)
+			rest[1] = least + int64(word>>(width&63)&mask)
+		}
+	}
 	scale := int64(1) << u.shift
 	for i := range rest {
 		rest[i] = least + int64(load(at)&mask)*scale

@@ -18,9 +18,10 @@ func (e *Encoder) Pack(dst []byte, t *Table, rows []uint32, limit int) Page {
 	e.pages = binary.AppendUvarint(e.pages, uint64(len(rows)))
 	fixed := int64(len(rows) * (1 + 2*len(t.columns))) // as a Decoder counts it
 	var texts int64
+	e.runs = appendRuns(e.runs[:0], rows)
 	for i := 0; i < len(t.columns) && fixed+texts <= int64(limit); i++ {
 		c := &t.columns[i]
-		vector := gather(e.parsed[:], c.values.Items, e.appendNulls(c, rows))
+		vector := e.gather(c, e.appendNulls(c, rows), len(rows))
 		texts += c.textBytes(vector)
 		if fixed+texts <= int64(limit) {
 			e.appendValues(c, vector)
@@ -30,6 +31,33 @@ func (e *Encoder) Pack(dst []byte, t *Table, rows []uint32, limit int) Page {
 	page.Weight = max(int(fixed+texts), len(page.Pages)+len(page.Text)+Slack)
 	e.pages = nil
 	return page
+}
+
+// A run is rows that follow one another in a table.
+type run struct{ from, to uint32 }
+
+func appendRuns(runs []run, rows []uint32) []run {
+	from := rows[0]
+	for i, r := range rows[1:] {
+		if r != rows[i]+1 {
+			runs, from = append(runs, run{from, rows[i] + 1}), r
+		}
+	}
+	return append(runs, run{from, rows[len(rows)-1] + 1})
+}
+
+// gather returns a column's values in some of the page's rows, of which it has so many.
+// Whole runs move faster, since more of their cache misses are under way at once.
+func (e *Encoder) gather(c *tableColumn, rows []uint32, all int) []int64 {
+	const leastMean = 8 // rows of a run that repay a call
+	if len(rows) < all || len(e.runs)*leastMean > all {
+		return gather(e.parsed[:], c.values.Items, rows)
+	}
+	vector := e.parsed[:0]
+	for _, r := range e.runs {
+		vector = append(vector, c.values.Items[r.from:r.to]...)
+	}
+	return vector
 }
 
 // appendNulls adds the optional column that comes before a column's values, and returns the rows that have one.

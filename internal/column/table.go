@@ -16,7 +16,7 @@ type Table struct {
 	schema  *Schema
 	account *memory.Account
 	columns []tableColumn
-	spare   memory.Array[int64] // for a column's numbers, with nullMark where they are null
+	spare   memory.Array[int64] // for a batch's codes, or its numbers with nullMark where they are null
 }
 
 type tableColumn struct {
@@ -106,8 +106,11 @@ func (t *Table) Grow(capacity int, incoming []Dense, n int) {
 	t.Capacity = capacity
 }
 
-// Add appends the rows of some columns in the given order, after Grow. It leaves a hash of each in hashes.
+// Add appends the rows of some columns in the given order, after Grow. It leaves a hash of each in hashes, in their own order.
+// Hashing a column reads it from start to end, and so brings it into the cache for the copy.
 func (t *Table) Add(columns []Dense, order []uint32, hashes []uint64) {
+	t.spare.Grow(&t.account.Consumer().Work, len(order), 0)
+	spare := t.spare.Items[:len(order)]
 	for i := range hashes {
 		hashes[i] = record.Odd1
 	}
@@ -117,10 +120,12 @@ func (t *Table) Add(columns []Dense, order []uint32, hashes []uint64) {
 			c.addNulls(t.Rows, d, order)
 		}
 		if c.isText {
-			c.addTexts(t.Rows, d, order, hashes)
-		} else {
-			addNumbers(c.values.Items[t.Rows:], t.marked(d), order, hashes)
+			c.addTexts(t.Rows, d, order, hashes, spare)
+			continue
 		}
+		numbers := d.marked(spare)
+		hashNumbers(hashes, numbers)
+		gather(c.values.Items[t.Rows:], numbers, order)
 	}
 	t.Rows += len(order)
 }
@@ -141,26 +146,24 @@ func gather[T bool | int64](dst, src []T, rows []uint32) []T {
 	return dst
 }
 
-// marked returns a column's numbers without whatever its null rows hold, which must not show in a hash.
-func (t *Table) marked(d *Dense) []int64 {
+// marked returns the numbers without whatever the null rows hold, which must not show in a hash.
+func (d *Dense) marked(spare []int64) []int64 {
 	if len(d.Nulls) == 0 {
 		return d.Numbers
 	}
-	t.spare.Grow(&t.account.Consumer().Work, len(d.Numbers), 0)
 	for i, v := range d.Numbers {
 		if d.Nulls[i] {
 			v = nullMark
 		}
-		t.spare.Items[i] = v
+		spare[i] = v
 	}
-	return t.spare.Items
+	return spare
 }
 
-func addNumbers(dst, src []int64, order []uint32, hashes []uint64) {
-	dst, hashes = dst[:len(order)], hashes[:len(order)]
-	for i, r := range order {
-		v := src[r]
-		dst[i], hashes[i] = v, addToHash(hashes[i], uint64(v))
+func hashNumbers(hashes []uint64, numbers []int64) {
+	hashes = hashes[:len(numbers)]
+	for i, v := range numbers {
+		hashes[i] = addToHash(hashes[i], uint64(v))
 	}
 }
 

@@ -3,6 +3,7 @@ package arrow
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -62,6 +63,15 @@ func addBuffer[T arrow.FixedWidthType | arrow.ViewHeader](b *builder, n int) []T
 	return arrow.GetData[T](buffer.Bytes())
 }
 
+// addCopy adds a buffer with some items. Go's allocator would first clear it, which takes as long as the copy.
+func addCopy[T byte | int32 | int64](b *builder, items []T) {
+	if _, onHeap := b.allocator.(*memory.GoAllocator); onHeap && len(items) >= 4<<10 {
+		b.buffers = append(b.buffers, memory.NewBufferBytes(arrow.GetBytes(slices.Clone(items))))
+		return
+	}
+	copy(addBuffer[T](b, len(items)), items)
+}
+
 // addBitmap adds a buffer of n bits.
 func (b *builder) addBitmap(n int, isSet func(i int) bool) (set int) {
 	bits := addBuffer[byte](b, (n+7)/8)
@@ -92,11 +102,8 @@ func (b *builder) addValues(t arrow.DataType, columns []shuffle.Column, n int) e
 		b.addBitmap(n, func(i int) bool { return own.Numbers[i] != 0 })
 	case words:
 		b.addWords(sizeOf(t), columns, n)
-	case binary32:
-		addOffsets[int32](b, own.Offsets)
-		b.addBytes(own)
-	case binary64:
-		addOffsets[int64](b, own.Offsets)
+	case binary32, binary64:
+		b.addOffsets(own.Offsets, layoutOf(t) == binary64)
 		b.addBytes(own)
 	case binaryView:
 		b.addViews(own, n)
@@ -121,7 +128,7 @@ func (b *builder) addWords(size int, columns []shuffle.Column, n int) {
 	case 4:
 		narrow(addBuffer[int32](b, n), numbers)
 	case 8:
-		copy(addBuffer[int64](b, n), numbers)
+		addCopy(b, numbers)
 	default:
 		values := addBuffer[int64](b, n*len(columns))
 		for word, column := range columns {
@@ -138,21 +145,26 @@ func narrow[T int8 | int16 | int32](dst []T, src []int64) {
 	}
 }
 
-// addOffsets adds some offsets, as from the first.
-func addOffsets[T int32 | int64](b *builder, offsets []int32) {
-	dst := addBuffer[T](b, len(offsets))
-	if offsets[0] == 0 && len(arrow.GetBytes(dst)) == 4*len(offsets) {
-		copy(arrow.GetBytes(dst), arrow.GetBytes(offsets))
-		return
+// addOffsets adds some offsets, as from the first, in 32 bits or else in 64.
+func (b *builder) addOffsets(offsets []int32, large bool) {
+	switch {
+	case large:
+		rebase(addBuffer[int64](b, len(offsets)), offsets)
+	case offsets[0] > 0:
+		rebase(addBuffer[int32](b, len(offsets)), offsets)
+	default:
+		addCopy(b, offsets)
 	}
+}
+
+func rebase[T int32 | int64](dst []T, offsets []int32) {
 	for i, offset := range offsets {
 		dst[i] = T(offset - offsets[0])
 	}
 }
 
 func (b *builder) addBytes(c *shuffle.Column) {
-	bytes := c.Bytes[c.Offsets[0]:c.Offsets[len(c.Offsets)-1]]
-	copy(addBuffer[byte](b, len(bytes)), bytes)
+	addCopy(b, c.Bytes[c.Offsets[0]:c.Offsets[len(c.Offsets)-1]])
 }
 
 func valueAt(c *shuffle.Column, i int) []byte { return c.Bytes[c.Offsets[i]:c.Offsets[i+1]] }
@@ -215,11 +227,8 @@ func (b *builder) addLists(t arrow.DataType, c *shuffle.Column, n int) (err erro
 		}
 		offsets[i+1] = int32(count)
 	}
-	switch layoutOf(t) {
-	case list32:
-		addOffsets[int32](b, offsets)
-	case list64:
-		addOffsets[int64](b, offsets)
+	if !fixed {
+		b.addOffsets(offsets, layoutOf(t) == list64)
 	}
 	return b.addChild(elementType, elements.columns, count)
 }

@@ -70,7 +70,7 @@ func everyType(t *testing.T) arrow.RecordBatch {
 }
 
 // fromJSON returns a batch of one field, named v.
-func fromJSON(t *testing.T, dataType arrow.DataType, values string) arrow.RecordBatch {
+func fromJSON(t testing.TB, dataType arrow.DataType, values string) arrow.RecordBatch {
 	t.Helper()
 	column, _, err := array.FromJSON(memory.DefaultAllocator, dataType, strings.NewReader(values))
 	require.NoError(t, err)
@@ -82,7 +82,7 @@ func batchOf(column arrow.Array) arrow.RecordBatch {
 	return array.NewRecordBatch(schema, []arrow.Array{column}, int64(column.Len()))
 }
 
-func writeMap(t *testing.T, h *arrowshuffle.Handle, mapID int, batches ...arrow.RecordBatch) shuffle.MapStatus {
+func writeMap(t testing.TB, h *arrowshuffle.Handle, mapID int, batches ...arrow.RecordBatch) shuffle.MapStatus {
 	t.Helper()
 	w, err := h.NewWriter(t.Context(), mapID)
 	require.NoError(t, err)

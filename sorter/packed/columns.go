@@ -95,7 +95,7 @@ func (b *Columns) Add(ctx context.Context, columns []column.Dense, partitions []
 	}
 	b.table.Add(columns, order, hashes)
 	for i, hash := range hashes {
-		digest += record.DigestTerm(hash, pointers[i].Partition())
+		digest += record.DigestTerm(hash, int(partitions[i]))
 	}
 	return digest, nil
 }
