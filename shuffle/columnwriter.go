@@ -135,7 +135,10 @@ func (w *ColumnWriter) put(columns []Column, partitions []int32, from, to int) (
 func (w *ColumnWriter) partition(n int) []int32 {
 	w.partitions.Grow(&w.task.Memory.Work, n, 0)
 	partitions, keys, encoded := w.partitions.Items[:0], w.batch[:w.handle.keys], &w.task.Input
-	for row := 0; row < n; {
+	for len(keys) == 0 && len(partitions) < n {
+		partitions = append(partitions, int32(w.keys.partition(nil)))
+	}
+	for row := len(partitions); row < n; {
 		for full := false; row < n && !full; row++ {
 			bytes := column.AppendRow(encoded.Begin(), keys, row)
 			encoded.EndKey(bytes, 0)

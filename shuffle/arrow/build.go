@@ -2,7 +2,6 @@ package arrow
 
 import (
 	"errors"
-	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -77,11 +76,7 @@ func (b *builder) addBitmap(n int, isSet func(i int) bool) (set int) {
 	bits := addBuffer[byte](b, (n+7)/8)
 	clear(bits)
 	for i := range n {
-		var bit byte
-		if isSet(i) {
-			bit = 1
-		}
-		bits[i/8] |= bit << (i % 8)
+		bits[i/8] |= byteOf(isSet(i)) << (i % 8)
 	}
 	return bitutil.CountSetBits(bits, 0, n)
 }
@@ -213,45 +208,30 @@ func (b *builder) addFields(t arrow.DataType, columns []shuffle.Column, n int) e
 	return nil
 }
 
-func (b *builder) addLists(t arrow.DataType, c *shuffle.Column, n int) (err error) {
-	elementType, fixed := childrenOf(t)[0], layoutOf(t) == fixedList
-	elements, offsets, count := newCells(widthsOf(elementType)), make([]int32, n+1), 0
-	for i := range n {
-		if fixed && isNull(c.Nulls, i) {
-			count = elements.addNulls(count, sizeOf(t))
-		} else if count, err = elements.add(count, valueAt(c, i)); err != nil {
-			return err
-		}
-		if count > math.MaxInt32 || fixed && count != (i+1)*sizeOf(t) {
-			return errMalformed
-		}
-		offsets[i+1] = int32(count)
-	}
-	if !fixed {
-		b.addOffsets(offsets, layoutOf(t) == list64)
-	}
-	return b.addChild(elementType, elements.columns, count)
-}
-
 // addDictionary gives the batch a dictionary of its own, with each of its values once.
 func (b *builder) addDictionary(t arrow.DataType, columns []shuffle.Column, n int) (err error) {
 	valueType, indexType := childrenOf(t)[0], indexTypeOf(t)
 	all := cells{columns, widthsOf(valueType)}
-	distinct, known := newCells(all.widths), map[string]int64{}
+	distinct, known := newCells(all.widths, 0), map[string]int64{}
 	indices := make([]int64, n)
-	var cell []byte
+	var key, cell []byte
 	for i := range indices {
 		if isNull(columns[0].Nulls, i) {
 			continue
 		}
-		cell = all.append(cell[:0], i, i+1)
-		index, found := known[string(cell)]
+		if len(columns) == 1 && all.widths[0] == variable {
+			key = valueAt(&columns[0], i)
+		} else {
+			key = all.append(key[:0], i, i+1)
+		}
+		index, found := known[string(key)]
 		if !found {
+			cell = all.append(cell[:0], i, i+1)
 			if _, err := distinct.add(len(known), cell); err != nil {
 				return err
 			}
 			index = int64(len(known))
-			known[string(cell)] = index
+			known[string(key)] = index
 		}
 		indices[i] = index
 	}

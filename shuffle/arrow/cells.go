@@ -1,6 +1,7 @@
 package arrow
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -20,12 +21,14 @@ type cells struct {
 	widths  []int
 }
 
-// newCells returns cells with no rows.
-func newCells(widths []int) cells {
+// newCells returns cells with no rows, and room for so many.
+func newCells(widths []int, room int) cells {
 	c := cells{make([]shuffle.Column, len(widths)), widths}
 	for i, width := range widths {
 		if width == variable {
-			c.columns[i].Offsets = []int32{0}
+			c.columns[i].Offsets = make([]int32, 1, room+1)
+		} else {
+			c.columns[i].Numbers = make([]int64, 0, room)
 		}
 	}
 	return c
@@ -49,34 +52,52 @@ func (c cells) append(dst []byte, from, to int) []byte {
 	dst = binary.AppendUvarint(dst, uint64(to-from))
 	for i, width := range c.widths {
 		column := &c.columns[i]
-		dst = appendNulls(dst, column.Nulls, from, to)
-		for row := from; row < to; row++ {
-			switch {
-			case isNull(column.Nulls, row):
-			case width == variable:
-				value := column.Bytes[column.Offsets[row]:column.Offsets[row+1]]
+		var nulls []bool
+		if len(column.Nulls) > 0 && slices.Contains(column.Nulls[from:to], true) {
+			nulls = column.Nulls[from:to]
+		}
+		dst = appendNulls(dst, nulls)
+		if width != variable {
+			dst = appendNumbers(dst, column.Numbers[from:to], nulls, width)
+			continue
+		}
+		for row := range to - from {
+			if !isNull(nulls, row) {
+				value := valueAt(column, from+row)
 				dst = append(binary.AppendUvarint(dst, uint64(len(value))), value...)
-			default:
-				dst = binary.LittleEndian.AppendUint64(dst, uint64(column.Numbers[row]))[:len(dst)+width]
 			}
 		}
 	}
 	return dst
 }
 
-func appendNulls(dst []byte, nulls []bool, from, to int) []byte {
-	if len(nulls) == 0 || !slices.Contains(nulls[from:to], true) {
-		return append(dst, 0)
-	}
-	dst = append(dst, 1)
-	for _, isNull := range nulls[from:to] {
-		if isNull {
-			dst = append(dst, 1)
-		} else {
-			dst = append(dst, 0)
-		}
+func appendNulls(dst []byte, nulls []bool) []byte {
+	dst = append(dst, byteOf(len(nulls) > 0))
+	for _, isNull := range nulls {
+		dst = append(dst, byteOf(isNull))
 	}
 	return dst
+}
+
+func byteOf(flag bool) byte {
+	if flag {
+		return 1
+	}
+	return 0
+}
+
+// appendNumbers stores each as a whole word, of which the next one overwrites the rest.
+func appendNumbers(dst []byte, numbers []int64, nulls []bool, width int) []byte {
+	end := len(dst)
+	dst = slices.Grow(dst, len(numbers)*width+8)
+	dst = dst[:cap(dst)]
+	for i, v := range numbers {
+		binary.LittleEndian.PutUint64(dst[end:], uint64(v))
+		if !isNull(nulls, i) {
+			end += width
+		}
+	}
+	return dst[:end]
 }
 
 var errMalformed = fmt.Errorf("%w: a value does not fit the schema", shuffle.ErrCorrupt)
@@ -87,7 +108,7 @@ func (c cells) add(rows int, cell []byte) (int, error) {
 		return rows, nil
 	}
 	in := input{rest: cell}
-	n := in.uvarint(shuffle.MaxRecordSize / 8)
+	n := in.uvarint(roomForOneRow / 8)
 	for i := 0; i < len(c.widths) && !in.failed; i++ {
 		column, width := &c.columns[i], c.widths[i]
 		var nulls []byte
@@ -97,13 +118,10 @@ func (c cells) add(rows int, cell []byte) (int, error) {
 		if len(nulls) > 0 || len(column.Nulls) > 0 {
 			column.Nulls = append(column.Nulls, make([]bool, rows+n-len(column.Nulls))...)
 		}
-		for row := 0; row < n && !in.failed; row++ {
-			present := len(nulls) == 0 || nulls[row] == 0
-			if !present {
-				column.Nulls[rows+row] = true
-			}
-			in.appendValue(column, width, present)
+		for row, flag := range nulls {
+			column.Nulls[rows+row] = flag != 0
 		}
+		in.appendValues(column, width, n, nulls)
 	}
 	if in.failed || len(in.rest) > 0 {
 		return 0, errMalformed
@@ -117,9 +135,7 @@ func (c cells) addNulls(rows, n int) int {
 		column := &c.columns[i]
 		column.Nulls = append(column.Nulls, make([]bool, rows+n-len(column.Nulls))...)
 		fill(column.Nulls[rows:], true)
-		for range n {
-			new(input).appendValue(column, width, false)
-		}
+		new(input).appendValues(column, width, n, bytes.Repeat([]byte{1}, n))
 	}
 	return rows + n
 }
@@ -148,18 +164,44 @@ func (in *input) take(n int) (taken []byte) {
 	return taken
 }
 
-// appendValue adds a row to a column: the next value if it is present, and otherwise zero or no bytes.
-func (in *input) appendValue(column *shuffle.Column, width int, present bool) {
-	if width == variable {
-		if present {
+// appendValues adds n rows to a column. Those that have a flag in nulls get zero, or no bytes.
+func (in *input) appendValues(column *shuffle.Column, width, n int, nulls []byte) {
+	if width != variable {
+		values := in.take(width * (n - len(nulls) + bytes.Count(nulls, []byte{0})))
+		if !in.failed {
+			column.Numbers = appendWords(column.Numbers, values, width, n, nulls)
+		}
+		return
+	}
+	for row := 0; row < n && !in.failed; row++ {
+		if len(nulls) == 0 || nulls[row] == 0 {
 			column.Bytes = append(column.Bytes, in.take(in.uvarint(len(in.rest)))...)
 		}
 		column.Offsets = append(column.Offsets, int32(len(column.Bytes)))
-		return
 	}
-	var word [8]byte
-	if present {
-		copy(word[:], in.take(width))
+}
+
+func appendWords(dst []int64, values []byte, width, n int, nulls []byte) []int64 {
+	for row := range n {
+		var v int64
+		if len(nulls) == 0 || nulls[row] == 0 {
+			v, values = wordAt(values, width), values[width:]
+		}
+		dst = append(dst, v)
 	}
-	column.Numbers = append(column.Numbers, int64(binary.LittleEndian.Uint64(word[:])))
+	return dst
+}
+
+func wordAt(values []byte, width int) int64 {
+	switch width {
+	case 8:
+		return int64(binary.LittleEndian.Uint64(values))
+	case 4:
+		return int64(binary.LittleEndian.Uint32(values))
+	case 2:
+		return int64(binary.LittleEndian.Uint16(values))
+	case 1:
+		return int64(values[0])
+	}
+	return 0
 }

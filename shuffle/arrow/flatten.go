@@ -306,38 +306,3 @@ func (f *flattener) addBinaries(t arrow.DataType, data arrow.ArrayData, rows sel
 	f.columns = append(f.columns, shuffle.Column{Nulls: nulls, Offsets: offsets, Bytes: f.bytes.keep(bytes)})
 	return nil
 }
-
-// addLists flattens the elements of some lists, and then makes a cell of each list's.
-func (f *flattener) addLists(child arrow.ArrayData, rows selection, nulls []bool, bounds func(row int) (start, end int)) error {
-	counts, listed := f.rows.take(rows.n), f.rows.rest()
-	for i := range counts {
-		var start, end int
-		if !isNull(nulls, i) {
-			start, end = bounds(rows.at(i))
-		}
-		if !f.spend(end-start, 8) {
-			return errNoRoom
-		}
-		counts[i] = end - start
-		for element := start; element < end; element++ {
-			listed = append(listed, element)
-		}
-	}
-	own := len(f.columns)
-	if err := f.add(child, selection{n: len(listed), listed: f.rows.keep(listed)}); err != nil {
-		return err
-	}
-	elements := cells{f.columns[own:], widthsOf(child.DataType())}
-	if !f.spend(elements.bytes(), 1) {
-		return errNoRoom
-	}
-	offsets, bytes, first := f.offsets.take(rows.n+1), f.bytes.rest(), 0
-	offsets[0] = 0
-	for i, count := range counts {
-		bytes = elements.append(bytes, first, first+count)
-		offsets[i+1] = int32(len(bytes))
-		first += count
-	}
-	f.columns = append(f.columns[:own], shuffle.Column{Nulls: nulls, Offsets: offsets, Bytes: f.bytes.keep(bytes)})
-	return nil
-}

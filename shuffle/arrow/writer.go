@@ -16,6 +16,7 @@ type Writer struct {
 	columns   *shuffle.ColumnWriter
 	mapID     int
 	flattener flattener
+	pieceRows int
 	checked   *arrow.Schema // the last that was found to fit
 	err       error
 }
@@ -24,6 +25,8 @@ type Writer struct {
 const (
 	usualRows = 8192
 	usualRoom = 4 << 20
+	// roomForOneRow allows for the copies that nested values go through.
+	roomForOneRow = 3 * shuffle.MaxRecordSize
 )
 
 // NewWriter starts an attempt at a map task, which works until ctx ends. Defer its Abort.
@@ -32,7 +35,7 @@ func (h *Handle) NewWriter(ctx context.Context, mapID int) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{handle: h, columns: columns, mapID: mapID, checked: h.schema}, nil
+	return &Writer{handle: h, columns: columns, mapID: mapID, pieceRows: usualRows, checked: h.schema}, nil
 }
 
 // Write adds a batch's rows, and keeps no reference to it. Its fields must have the schema's names and hold the same
@@ -56,14 +59,14 @@ func (w *Writer) write(batch arrow.RecordBatch, write func(columns []shuffle.Col
 		return w.fail(err)
 	}
 	defer w.flattener.reset(0)
-	for from, n, rows := 0, usualRows, int(batch.NumRows()); from < rows; {
-		n = min(n, rows-from)
+	for from, rows := 0, int(batch.NumRows()); from < rows; {
+		n := min(w.pieceRows, rows-from)
 		err := w.flatten(batch, selection{first: from, n: n})
 		if err != nil && n == 1 {
 			return w.fail(err)
 		}
 		if err != nil {
-			n /= 2
+			w.pieceRows = n / 2
 			continue
 		}
 		if w.err = write(w.flattener.columns, from, from+n); w.err != nil {
@@ -71,7 +74,7 @@ func (w *Writer) write(batch arrow.RecordBatch, write func(columns []shuffle.Col
 		}
 		from += n
 		if w.flattener.room > usualRoom/2 {
-			n = min(2*n, usualRows)
+			w.pieceRows = min(2*w.pieceRows, usualRows)
 		}
 	}
 	return nil
@@ -102,7 +105,7 @@ func (w *Writer) flatten(batch arrow.RecordBatch, rows selection) error {
 	f := &w.flattener
 	f.reset(usualRoom)
 	if rows.n == 1 {
-		f.room = 3 * shuffle.MaxRecordSize
+		f.room = roomForOneRow
 	}
 	for _, field := range w.handle.fields {
 		f.canonical = field.canonical

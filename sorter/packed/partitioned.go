@@ -177,13 +177,21 @@ func sortByPartition(ctx context.Context, from, to []Pointer, partitions int) ([
 			if err := ctx.Err(); err != nil {
 				return nil, err
 			}
-			for _, p := range chunk {
-				start := &starts[p>>shift&mask]
-				to[*start] = p
-				*start++
-			}
+			distribute(to, chunk, &starts, shift, mask)
 		}
 		from, to = to, from
 	}
 	return from, nil
+}
+
+// distribute moves pointers to where their digits start, and moves those starts on.
+// It is not inlined, since its variables would then be a closure's and leave the registers.
+//
+//go:noinline
+func distribute(to, from []Pointer, starts *[1 << maxDigit]uint32, shift uint, mask Pointer) {
+	for _, p := range from {
+		start := &starts[p>>(shift&63)&mask&(1<<maxDigit-1)]
+		to[*start] = p
+		*start++
+	}
 }
