@@ -99,6 +99,22 @@ func (r *Reader[K, V]) Next() (key K, value V, err error) {
 	return *k, *v, nil
 }
 
+// NextSlice is Next for as many records as were decoded together, which is faster. There is at least one.
+// It lends the two slices until the reader's next call, and what they hold is the caller's to keep.
+func (r *Reader[K, V]) NextSlice() (keys []K, values []V, err error) {
+	t := &r.task
+	if err := t.Fill(); err != nil {
+		return nil, nil, err
+	}
+	if _, _, err := r.next(); err != nil {
+		return nil, nil, err
+	}
+	keys, values = r.key.after(t.Records-1), r.value.after(t.Records-1)
+	n := min(len(keys), len(values))
+	t.Records += int64(len(t.Output.TakeUpTo(n - 1)))
+	return keys[:n:n], values[:n:n], nil
+}
+
 // next lends the next record, which spares a large one a copy.
 func (r *Reader[K, V]) next() (key *K, value *V, err error) {
 	if !r.task.Ready() {

@@ -130,6 +130,47 @@ func (w *Writer[K, V]) WriteAll(records iter.Seq2[K, V]) error {
 	return nil
 }
 
+// WriteSlice is Write for each key and the value at the same index, and a little faster.
+func (w *Writer[K, V]) WriteSlice(keys []K, values []V) (err error) {
+	if len(keys) != len(values) {
+		return w.refuse(fmt.Errorf("WriteSlice has %d keys and %d values", len(keys), len(values)))
+	}
+	encodesOnly := w.keys.partition != nil && w.flatValues == nil && w.gob == nil
+	for done, n := 0, 1; done < len(keys) && err == nil; done += n {
+		if encodesOnly {
+			n, err = w.fillBatch(keys[done:], values[done:])
+		} else {
+			err = w.Write(keys[done], values[done])
+		}
+	}
+	return err
+}
+
+// fillBatch is one call for as many records as the batch takes, if they need nothing but encoding. It returns how many.
+func (w *Writer[K, V]) fillBatch(keys []K, values []V) (n int, _ error) {
+	t := &w.task
+	if err := t.Poll(); err != nil {
+		return 0, err
+	}
+	t.Enter()
+	for i := range keys {
+		bytes, err := w.key.Append(t.Input.Begin(), keys[i])
+		if err != nil {
+			return i, w.failIn("encoding a key", err)
+		}
+		t.Input.EndKey(bytes, byEncoding)
+		if bytes, err = w.value.Append(bytes, values[i]); err != nil {
+			return i, w.failIn("encoding a value", err)
+		}
+		t.Records++
+		if t.Input.End(bytes) {
+			return i + 1, t.Flush(w.buffer.prepare)
+		}
+	}
+	t.Leave()
+	return len(keys), nil
+}
+
 // WriteRaw adds a record that the caller has encoded, with the dependency's serializers, and partitioned.
 // The key's encoding is that of the serializer's Key form. For partitions that no partitioner would give, use partitioner.Manual.
 func (w *Writer[K, V]) WriteRaw(partition int, key, value []byte) (err error) {
