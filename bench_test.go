@@ -80,6 +80,7 @@ type job[K, V any] struct {
 	key         source[K]
 	value       source[V]
 	parallelism int
+	inSlices    bool // the maps call WriteSlice
 
 	keys   []K
 	values []V
@@ -131,7 +132,11 @@ func (j *job[K, V]) prepare(b *testing.B, n int) *shuffle.Manager {
 
 func (j *job[K, V]) tasks() shuffle.Tasks[K, V] {
 	return shuffle.Tasks[K, V]{Parallelism: j.parallelism, Map: func(_ context.Context, id int, w *shuffle.Writer[K, V]) error {
-		for i := id * len(j.keys) / j.Maps; i < (id+1)*len(j.keys)/j.Maps; i++ {
+		from, to := id*len(j.keys)/j.Maps, (id+1)*len(j.keys)/j.Maps
+		if j.inSlices {
+			return w.WriteSlice(j.keys[from:to], j.values[from:to])
+		}
+		for i := from; i < to; i++ {
 			if err := w.Write(j.keys[i], j.values[i]); err != nil {
 				return err
 			}

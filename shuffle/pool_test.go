@@ -104,13 +104,16 @@ func TestPoolRefusesNonsense(t *testing.T) {
 }
 
 // takeAndReturn acts as a host's operators do, until ctx ends. It returns how many of its reservations were granted.
-func takeAndReturn(ctx context.Context, pool *shuffle.Pool, size int64) (granted int, _ error) {
+func takeAndReturn(ctx context.Context, pool *shuffle.Pool, size int64, use func(n int64) error) (granted int, _ error) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	for ; ctx.Err() == nil; time.Sleep(2 * time.Millisecond) {
 		n := rng.Int64N(size / 2)
 		err := errors.Join(pool.Resize(ctx, size-rng.Int64N(size/4)), pool.Reserve(ctx, n))
 		if errors.Is(err, shuffle.ErrMemory) || ctx.Err() != nil {
 			continue
+		}
+		if err == nil {
+			err = use(n)
 		}
 		if err != nil {
 			return granted, err
@@ -158,7 +161,7 @@ func TestQueriesShareAPoolWithAHostWithinItsSizeAndGetTheRightAnswers(t *testing
 	var host, queries errgroup.Group
 	var granted int
 	host.Go(func() (err error) {
-		granted, err = takeAndReturn(hostCtx, pool, size)
+		granted, err = takeAndReturn(hostCtx, pool, size, func(int64) error { return nil })
 		return err
 	})
 	var managers [4]*shuffle.Manager

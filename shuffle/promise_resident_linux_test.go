@@ -81,7 +81,10 @@ func (c residentCase) bound(budgetMiB int) float64 {
 
 // measure runs the case in a fresh process, and returns its peak resident size and its processor time.
 func (c residentCase) measure(t testing.TB, budgetMiB, dataMiB int) (peakMiB float64, cpu time.Duration) {
-	child := residentChild.start(t, c.name, t.TempDir(), strconv.Itoa(budgetMiB), strconv.Itoa(dataMiB))
+	return peakResident(t, residentChild.start(t, c.name, t.TempDir(), strconv.Itoa(budgetMiB), strconv.Itoa(dataMiB)))
+}
+
+func peakResident(t testing.TB, child *childProcess) (peakMiB float64, cpu time.Duration) {
 	kib, err := strconv.ParseFloat(child.line(t), 64)
 	require.NoError(t, err)
 	child.finish(t)
@@ -100,13 +103,17 @@ var residentChild = newChildProgram("resident", func(args []string) error {
 	if err != nil {
 		return err
 	}
-	// The parent's rusage would not do: a child's ru_maxrss starts at its parent's.
+	return printPeakResident()
+})
+
+// printPeakResident prints KiB. The parent's rusage would not do: a child's ru_maxrss starts at its parent's.
+func printPeakResident() error {
 	status, err := os.ReadFile("/proc/self/status")
 	if err == nil {
 		fmt.Printf("%s\n", regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)[1])
 	}
 	return err
-})
+}
 
 func (c residentCase) run(config shuffle.Config, records int64) error {
 	tasks := cmp.Or(c.tasks, 1)

@@ -32,7 +32,10 @@ func (j tableJob) compareArrow(dir string) (row, error) {
 	if err != nil {
 		return row{}, err
 	}
-	batches := t.lineBatches()
+	batches, err := t.lineBatches()
+	if err != nil {
+		return row{}, err
+	}
 	byHand, err := reusable(j.settings(t)+" by hand", func() (result, error) { return j.exchangeByHand(batches, dir) })
 	if err != nil {
 		return row{}, err
@@ -47,7 +50,7 @@ func (j tableJob) compareArrow(dir string) (row, error) {
 }
 
 // lineBatches returns the lines as record batches, with the columns and types that the peer reads them into.
-func (t *tpch) lineBatches() (batches []arrow.RecordBatch) {
+func (t *tpch) lineBatches() (batches []arrow.RecordBatch, _ error) {
 	types := map[rune]arrow.DataType{'l': arrow.PrimitiveTypes.Int64, 'i': arrow.PrimitiveTypes.Int32, 's': arrow.BinaryTypes.String}
 	var fields []arrow.Field
 	for i, letter := range lineTypes {
@@ -59,7 +62,7 @@ func (t *tpch) lineBatches() (batches []arrow.RecordBatch) {
 		reader.RecordBatch().Retain()
 		batches = append(batches, reader.RecordBatch())
 	}
-	return batches
+	return batches, reader.Err()
 }
 
 var lineNames = strings.Fields("okey part supplier number quantity price discount tax flag status ship committed receipt instructions mode comment")

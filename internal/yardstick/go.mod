@@ -3,9 +3,11 @@ module github.com/sortshuffle/sortshuffle/internal/yardstick
 go 1.26.0
 
 require (
+	github.com/apache/arrow-go/v18 v18.9.0
 	github.com/lanrat/extsort v1.5.0
 	github.com/pingcap/go-tpc v1.0.7
 	github.com/sortshuffle/sortshuffle v0.0.0
+	github.com/sortshuffle/sortshuffle/shuffle/arrow v0.0.0
 	github.com/stretchr/testify v1.12.1
 )
 
@@ -33,10 +35,5 @@ require (
 )
 
 replace github.com/sortshuffle/sortshuffle => ../..
-
-require (
-	github.com/apache/arrow-go/v18 v18.9.0
-	github.com/sortshuffle/sortshuffle/shuffle/arrow v0.0.0
-)
 
 replace github.com/sortshuffle/sortshuffle/shuffle/arrow => ../../shuffle/arrow

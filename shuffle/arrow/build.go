@@ -158,37 +158,6 @@ func rebase[T int32 | int64](dst []T, offsets []int32) {
 	}
 }
 
-func (b *builder) addBytes(c *shuffle.Column) {
-	addCopy(b, c.Bytes[c.Offsets[0]:c.Offsets[len(c.Offsets)-1]])
-}
-
-func valueAt(c *shuffle.Column, i int) []byte { return c.Bytes[c.Offsets[i]:c.Offsets[i+1]] }
-
-func (b *builder) addViews(c *shuffle.Column, n int) {
-	views := addBuffer[arrow.ViewHeader](b, n)
-	clear(views)
-	for i := range views {
-		views[i].SetBytes(valueAt(c, i))
-		if !views[i].IsInline() {
-			views[i].SetIndexOffset(0, c.Offsets[i]-c.Offsets[0])
-		}
-	}
-	b.addBytes(c)
-}
-
-func (b *builder) addFixedBinaries(c *shuffle.Column, n, size int) error {
-	bytes := addBuffer[byte](b, n*size)
-	clear(bytes)
-	for i := range n {
-		value := valueAt(c, i)
-		if len(value) != size && !isNull(c.Nulls, i) {
-			return errMalformed
-		}
-		copy(bytes[i*size:][:size], value)
-	}
-	return nil
-}
-
 func (b *builder) addChild(t arrow.DataType, columns []shuffle.Column, n int) error {
 	child, err := build(b.allocator, t, columns, n)
 	if err == nil {

@@ -2,6 +2,7 @@ package arrow
 
 import (
 	"errors"
+	"fmt"
 	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -62,7 +63,7 @@ func (f *flattener) spend(n, size int) bool {
 	return true
 }
 
-// add appends the columns of some rows of an array. It fails only with errNoRoom.
+// add appends the columns of some rows of an array. After errNoRoom, fewer rows may fit.
 func (f *flattener) add(data arrow.ArrayData, rows selection) error {
 	t := storageOf(data.DataType())
 	if !f.spend(rows.n, max(sizeOf(t), 8)) {
@@ -78,7 +79,7 @@ func (f *flattener) add(data arrow.ArrayData, rows selection) error {
 	case words:
 		f.addWords(t, data, rows, nulls)
 	case dictionary:
-		return f.add(data.Dictionary(), f.lookUp(indexTypeOf(t), data, rows, nulls))
+		return f.addEntries(data.Dictionary(), f.word(indexTypeOf(t), data, rows, 0), nulls)
 	case structure:
 		return f.addStruct(data, rows, nulls)
 	case list32, list64, fixedList:
@@ -218,16 +219,18 @@ func canonicalFloats(dst, floats []int64, width int) []int64 {
 	return dst
 }
 
-// lookUp returns the rows of a dictionary that some rows stand for.
-func (f *flattener) lookUp(indexType arrow.DataType, data arrow.ArrayData, rows selection, nulls []bool) selection {
-	listed := f.rows.take(rows.n)
-	for i, index := range f.word(indexType, data, rows, 0) {
+// addEntries adds the values of a dictionary that some indices stand for.
+func (f *flattener) addEntries(entries arrow.ArrayData, indices []int64, nulls []bool) error {
+	listed, count := f.rows.take(len(indices)), uint64(entries.Len())
+	for i, index := range indices {
 		if isNull(nulls, i) {
 			index = null
+		} else if uint64(index) >= count {
+			return fmt.Errorf("index %d is outside its dictionary of %d values", index, count)
 		}
 		listed[i] = int(index)
 	}
-	return selection{n: rows.n, listed: listed}
+	return f.add(entries, selection{n: len(listed), listed: listed})
 }
 
 // addStruct makes each field null where the struct is, whatever the field holds there.
@@ -248,61 +251,5 @@ func (f *flattener) addStruct(data arrow.ArrayData, rows selection, nulls []bool
 			return err
 		}
 	}
-	return nil
-}
-
-// boundsOf returns what tells where a row's bytes or elements start and end.
-func boundsOf(t arrow.DataType, data arrow.ArrayData) func(row int) (start, end int) {
-	switch layoutOf(t) {
-	case binary32, list32:
-		offsets := bufferOf[int32](data, 1)
-		return func(row int) (int, int) { return int(offsets[row]), int(offsets[row+1]) }
-	case binary64, list64:
-		offsets := bufferOf[int64](data, 1)
-		return func(row int) (int, int) { return int(offsets[row]), int(offsets[row+1]) }
-	}
-	size := sizeOf(t)
-	return func(row int) (int, int) { return row * size, (row + 1) * size }
-}
-
-// bytesOf returns what gives a row's bytes.
-func bytesOf(t arrow.DataType, data arrow.ArrayData) func(row int) []byte {
-	if layoutOf(t) != binaryView {
-		bounds, bytes := boundsOf(t, data), bufferOf[byte](data, len(data.Buffers())-1)
-		return func(row int) []byte {
-			start, end := bounds(row)
-			return bytes[start:end]
-		}
-	}
-	views := bufferOf[arrow.ViewHeader](data, 1)
-	return func(row int) []byte {
-		view := &views[row]
-		if view.IsInline() {
-			return view.InlineBytes()
-		}
-		return bufferOf[byte](data, 2+int(view.BufferIndex()))[view.BufferOffset():][:view.Len()]
-	}
-}
-
-func (f *flattener) addBinaries(t arrow.DataType, data arrow.ArrayData, rows selection, nulls []bool) error {
-	if layoutOf(t) == binary32 && rows.listed == nil && rows.n > 0 {
-		offsets := bufferOf[int32](data, 1)[rows.first:][:rows.n+1]
-		f.columns = append(f.columns, shuffle.Column{Nulls: nulls, Offsets: offsets, Bytes: bufferOf[byte](data, 2)})
-		return nil
-	}
-	bytesAt, offsets := bytesOf(t, data), f.offsets.take(rows.n+1)
-	bytes := f.bytes.rest()
-	offsets[0] = 0
-	for i := range rows.n {
-		if !isNull(nulls, i) {
-			value := bytesAt(rows.at(i))
-			if !f.spend(len(value), 1) {
-				return errNoRoom
-			}
-			bytes = append(bytes, value...)
-		}
-		offsets[i+1] = int32(len(bytes))
-	}
-	f.columns = append(f.columns, shuffle.Column{Nulls: nulls, Offsets: offsets, Bytes: f.bytes.keep(bytes)})
 	return nil
 }

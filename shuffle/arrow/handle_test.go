@@ -70,6 +70,8 @@ func TestReaderReportsDamageAndAnEarlyRelease(t *testing.T) {
 func TestWriterFailsForGoodOnABatchThatDoesNotFit(t *testing.T) {
 	m, batch := newManager(t, shuffle.Config{}), numbers(t, 2, strconv.Itoa)
 	renamed := array.NewRecordBatch(arrow.NewSchema([]arrow.Field{{Name: "w", Type: arrow.PrimitiveTypes.Int64}}, nil), batch.Columns(), 2)
+	entries := numbers(t, 1, strconv.Itoa).Column(0)
+	outside := batchOf(array.NewDictionaryArray(dictionaryOf(entries.DataType(), entries.DataType()), batch.Column(0), entries))
 	manual := register(t, m, arrowshuffle.Dependency{Schema: batch.Schema(), Partitions: 2})
 	hashed := register(t, m, arrowshuffle.Dependency{Schema: batch.Schema(), Partitions: 2, Keys: []string{"v"}})
 	for want, c := range map[string]struct {
@@ -80,6 +82,7 @@ func TestWriterFailsForGoodOnABatchThatDoesNotFit(t *testing.T) {
 		"the batch is nil":            {hashed, nil, nil},
 		`{"w" int64}`:                 {hashed, renamed, nil},
 		`{"v" float64}`:               {hashed, fromJSON(t, arrow.PrimitiveTypes.Float64, "[1]"), nil},
+		"index 1 is outside":          {hashed, outside, nil},
 		"call Write":                  {hashed, batch, []int32{0, 1}},
 		"call WritePartitioned":       {manual, batch, nil},
 		"3 partitions are given":      {manual, batch, []int32{0, 1, 0}},

@@ -62,12 +62,12 @@ func (w *Writer) write(batch arrow.RecordBatch, write func(columns []shuffle.Col
 	for from, rows := 0, int(batch.NumRows()); from < rows; {
 		n := min(w.pieceRows, rows-from)
 		err := w.flatten(batch, selection{first: from, n: n})
-		if err != nil && n == 1 {
-			return w.fail(err)
-		}
-		if err != nil {
+		if errors.Is(err, errNoRoom) && n > 1 {
 			w.pieceRows = n / 2
 			continue
+		}
+		if err != nil {
+			return w.fail(err)
 		}
 		if w.err = write(w.flattener.columns, from, from+n); w.err != nil {
 			return w.err
