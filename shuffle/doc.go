@@ -6,6 +6,7 @@
 // Each reduce task passes all the statuses to the handle's Read, for its partitions.
 // The handle's Run does all that for a program with no scheduler of its own,
 // and package pipeline plans whole jobs of several shuffles.
+// A query engine can shuffle its columns through [RegisterColumns], and share its memory through a [Pool].
 //
 // A read gives every record once, or an error. Records with equal keys arrive in map ID order and then in
 // the order written. The budget, the compression and the timing change neither what is read nor its order.

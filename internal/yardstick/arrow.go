@@ -40,9 +40,7 @@ func (j tableJob) compareArrow(dir string) (row, error) {
 	if err != nil {
 		return row{}, err
 	}
-	ours, err := profiled(func() (result, error) {
-		return repeat(dir, j.memoryMiB, func(m *shuffle.Manager, _ int) (result, error) { return j.exchangeBatches(m, batches) })
-	})
+	ours, err := profiled(func() (result, error) { return j.runBatches(batches, dir) })
 	if err == nil {
 		err = errors.Join(ours.check(peer.answer), byHand.check(peer.answer))
 	}
@@ -77,6 +75,11 @@ func (a *answer) addBatch(batch arrow.RecordBatch) {
 	for i, order := range arrow.GetValues[int64](batch.Column(orderColumn).Data(), 1) {
 		a.add(order + prices[i])
 	}
+}
+
+// runBatches times this library.
+func (j tableJob) runBatches(batches []arrow.RecordBatch, dir string) (result, error) {
+	return repeat(dir, j.memoryMiB, func(m *shuffle.Manager, _ int) (result, error) { return j.exchangeBatches(m, batches) })
 }
 
 // exchangeBatches partitions the lines by order key, and reads them back as record batches.

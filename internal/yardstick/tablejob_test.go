@@ -3,6 +3,7 @@ package main
 import (
 	"testing"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -59,6 +60,17 @@ func TestEveryTableJobAgreesWithPlainGo(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, want[j.name], res.answer)
 		})
+	}
+}
+
+func TestBothExchangesOfBatchesAgreeWithPlainGo(t *testing.T) {
+	tables := newTPCH([]byte(sampleLines), []byte(sampleOrders), 1, 1)
+	batches, err := tables.lineBatches()
+	require.NoError(t, err)
+	for _, exchange := range []func([]arrow.RecordBatch, string) (result, error){arrowJob.exchangeByHand, arrowJob.runBatches} {
+		res, err := exchange(batches, t.TempDir())
+		require.NoError(t, err)
+		assert.Equal(t, plainAnswers(tables)["exchange"], res.answer)
 	}
 }
 
