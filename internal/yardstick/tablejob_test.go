@@ -99,7 +99,7 @@ func TestTableRowsCheckEveryPeerAndChartOnlySpark(t *testing.T) {
 }
 
 func TestContestsAreChosenByNameOrByHalf(t *testing.T) {
-	pairCount, tableCount := len(workloads)+1, len(tableJobs)+1 // each with its sort against extsort
+	pairCount, tableCount := len(workloads)+1, len(tableJobs)+2 // each with its sort against extsort, and the tables with arrowJob
 	for count, names := range map[int][]string{
 		pairCount + tableCount: nil,
 		pairCount:              {"pairs"},
