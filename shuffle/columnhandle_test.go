@@ -209,6 +209,7 @@ func TestColumnsThatDoNotFitTheShuffleAreRefused(t *testing.T) {
 		want    string
 	}{
 		{[]shuffle.Column{numbers}, "has 1 columns"},
+		{[]shuffle.Column{numbers, {Offsets: []int32{0, 1, 1 + shuffle.MaxRecordSize}, Bytes: make([]byte, 1+shuffle.MaxRecordSize)}}, "over the limit"},
 		{[]shuffle.Column{bytes, bytes}, "column 0 of a batch of 2 rows is a NumberColumn"},
 		{[]shuffle.Column{numbers, numbers}, "column 1 of a batch of 2 rows is a BytesColumn"},
 		{[]shuffle.Column{numbers, bytes.Slice(0, 1)}, "has 2 Offsets"},
