@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/sortshuffle/sortshuffle/codec"
 	"github.com/sortshuffle/sortshuffle/internal/column"
@@ -53,7 +54,7 @@ func RegisterAggregate[K, V, A any](m *Manager, d Dependency[K, V], a Aggregator
 		return nil, annotate(d.ID, err)
 	}
 	h.mapSide = mapSide[K, V]{s: h.shuffle, keys: keys, value: d.Value}
-	h.reduceSide = reduceSide[K, A]{s: h.shuffle, keys: keys, value: a.Serializer, folds: true}
+	h.reduceSide = reduceSide[K, A]{s: h.shuffle, keys: keys, value: a.Serializer, folds: true, ended: new(sync.Pool)}
 	h.reduceSide.columns = &column.Schema{Key: h.shuffle.columns.Key, Value: column.TypeOf[A](a.Serializer.Name())}
 	if a.MapSide {
 		h.combining = planCombining[K](a)

@@ -29,6 +29,24 @@ func newDecoder[T any](serializer codec.Serializer[T], columns *column.Schema, o
 	return decoder[T]{serializer: serializer, ofValues: ofValues, columns: t, batchSize: columns.BatchSize()}
 }
 
+// decoders are what a read decodes with.
+type decoders[K, V any] struct {
+	key   decoder[K]
+	value decoder[V]
+}
+
+// reuse takes over the memory of a decoder whose read has ended. For a read of few records, that is most of what it allocates.
+func (d *decoder[T]) reuse(ended *decoder[T]) { d.items, d.splitter = ended.items, ended.splitter }
+
+// forget drops what the decoder refers to, and returns it with its memory.
+func (d *decoder[T]) forget() decoder[T] {
+	clear(d.items[:cap(d.items)])
+	if d.splitter != nil {
+		d.splitter.Forget()
+	}
+	return decoder[T]{items: d.items[:0], splitter: d.splitter}
+}
+
 // decoded returns a record's item, or nil if it is yet to be decoded.
 func (d *decoder[T]) decoded(record int64) *T {
 	if i := uint64(record - d.first); i < uint64(len(d.items)) {

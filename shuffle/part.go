@@ -28,7 +28,16 @@ func (h *reduceSide[K, V]) ReadPart(ctx context.Context, statuses []MapStatus, p
 	if err != nil {
 		return err
 	}
-	return r.each(f)
+	ended, found := h.ended.Get().(*decoders[K, V])
+	if !found {
+		ended = new(decoders[K, V])
+	}
+	r.key.reuse(&ended.key)
+	r.value.reuse(&ended.value)
+	err = r.each(f)
+	ended.key, ended.value = r.key.forget(), r.value.forget()
+	h.ended.Put(ended)
+	return err
 }
 
 // OpenPart returns a reader of what ReadPart would give. It must be closed.

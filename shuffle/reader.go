@@ -2,6 +2,7 @@ package shuffle
 
 import (
 	"context"
+	"sync"
 
 	"github.com/sortshuffle/sortshuffle/codec"
 	"github.com/sortshuffle/sortshuffle/internal/column"
@@ -18,14 +19,14 @@ type reduceSide[K, V any] struct {
 	columns *column.Schema // of what is read, which may be folded from what is stored
 	folds   bool
 	steps   func() valueSteps[V]
+	ended   *sync.Pool // of *decoders[K, V]
 }
 
 // A Reader pulls one reduce task's records. It is for one goroutine.
 // Its first error sticks, after which the caller must discard what it has read.
 type Reader[K, V any] struct {
 	reduceTask
-	key   decoder[K]
-	value decoder[V]
+	decoders[K, V]
 }
 
 // Read calls f on each record in the partitions from (inclusive) to (exclusive) of the given map outputs,
@@ -33,11 +34,7 @@ type Reader[K, V any] struct {
 //
 // Records come by map ID, then by partition, then as written; or, if the shuffle sorts or combines, by key.
 func (h *reduceSide[K, V]) Read(ctx context.Context, statuses []MapStatus, from, to int, f func(key K, value V) error) error {
-	r, err := h.Open(ctx, statuses, from, to)
-	if err != nil {
-		return err
-	}
-	return r.each(f)
+	return h.ReadPart(ctx, statuses, Part{From: from, To: to}, f)
 }
 
 // ReadRaw is Read without decoding. It lends key and value until f returns.

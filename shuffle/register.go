@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync"
 
 	"github.com/zeebo/xxh3"
 
@@ -44,7 +45,7 @@ func Register[K, V any](m *Manager, d Dependency[K, V]) (*Handle[K, V], error) {
 	return &Handle[K, V]{
 		s,
 		mapSide[K, V]{s: s, keys: keys, value: d.Value},
-		reduceSide[K, V]{s: s, keys: keys, value: d.Value, columns: s.columns, steps: func() valueSteps[V] { return keeping(d.Value) }},
+		reduceSide[K, V]{s: s, keys: keys, value: d.Value, columns: s.columns, ended: new(sync.Pool), steps: func() valueSteps[V] { return keeping(d.Value) }},
 	}, nil
 }
 

@@ -40,6 +40,9 @@ func (s *Splitter) Split(rows []byte, spans []record.Span, ofValues bool) *Vecto
 	return &s.parsed
 }
 
+// Forget drops the last rows.
+func (s *Splitter) Forget() { s.parser.rows, s.parsed.text = nil, nil }
+
 // A parser takes columns out of rows. Its loops go across the rows, whose fields do not wait for one another.
 type parser struct {
 	rows []byte

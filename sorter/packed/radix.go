@@ -64,13 +64,20 @@ func (s Sort) split(entries, scratch []Entry, flip bool, least, most uint64, end
 		if err := s.Ctx.Err(); err != nil {
 			return err
 		}
-		for _, e := range chunk {
-			end := &ends[(e.Prefix-least)>>shift&mask]
-			scratch[*end] = e
-			*end++
-		}
+		distributeEntries(scratch, chunk, ends, least, shift)
 	}
 	return s.buckets(scratch, entries, !flip, ends)
+}
+
+// distributeEntries is distribute for entries, by the digits of their distances from the least.
+//
+//go:noinline
+func distributeEntries(to, from []Entry, starts []uint32, least uint64, shift uint) {
+	for _, e := range from {
+		start := &starts[(e.Prefix-least)>>(shift&63)]
+		to[*start] = e
+		*start++
+	}
 }
 
 // buckets sorts neighbouring buckets. One insertion sort takes the small ones that lie together.
