@@ -39,6 +39,7 @@ const (
 	tailSize    = 16
 	magic       = "SSHF"
 	maxInfo     = 1 << 20
+	usualInfo   = 1 << 10 // bytes that hold most infos and their tails
 )
 
 // ErrVersion is returned for output that a later release wrote.
@@ -160,18 +161,22 @@ func (s *Store) ReadInfo(path string) (Info, error) {
 
 // readInfo reads the end of an index of that size, and returns where its info starts.
 func (f file) readInfo(size int64) (info Info, start int64, err error) {
-	var tail [tailSize]byte
-	if err := f.readFull(tail[:], max(size-tailSize, 0)); err != nil {
+	end := make([]byte, max(min(size, usualInfo), tailSize))
+	if err := f.readFull(end, max(size-int64(len(end)), 0)); err != nil {
 		return info, 0, err
 	}
-	length, version := int64(binary.BigEndian.Uint32(tail[:])), binary.BigEndian.Uint32(tail[4:])
+	text, tail := end[:len(end)-tailSize], end[len(end)-tailSize:]
+	length, version := int64(binary.BigEndian.Uint32(tail)), binary.BigEndian.Uint32(tail[4:])
 	if string(tail[12:]) != magic || length > min(size-tailSize, maxInfo) {
 		return info, 0, fault.Corrupt("%s does not end as an index does", f.path)
 	}
-	text := make([]byte, length)
-	if err := f.readFull(text, size-tailSize-length); err != nil {
-		return info, 0, err
+	if length > int64(len(text)) {
+		text = make([]byte, length)
+		if err := f.readFull(text, size-tailSize-length); err != nil {
+			return info, 0, err
+		}
 	}
+	text = text[len(text)-int(length):]
 	switch {
 	case checksum(checksum(0, text), tail[:8]) != binary.BigEndian.Uint32(tail[8:]):
 		return info, 0, fault.Corrupt("%s: the checksum of its description does not match", f.path)

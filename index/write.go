@@ -11,7 +11,7 @@ type Lengths func(f func(partition int, length int64) error) error
 
 // Write writes the index of a data file. RawSizes are what Output.RawSizes is to return.
 func Write(w io.Writer, info Info, lengths Lengths, rawSizes []byte) (err error) {
-	const most, usualInfo = 8 * pageSize, 1 << 10
+	const most = 8 * pageSize
 	out := offsetWriter{w: w, ref: info.Ref, pending: make([]byte, 0, min(offsetsSize(info.Partitions)+usualInfo, most))}
 	err = lengths(func(partition int, length int64) error {
 		err := out.fillTo(partition + 1)

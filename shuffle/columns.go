@@ -3,6 +3,7 @@ package shuffle
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sortshuffle/sortshuffle/codec"
 	"github.com/sortshuffle/sortshuffle/internal/column"
@@ -79,8 +80,7 @@ func RegisterColumns(m *Manager, d ColumnDependency) (*ColumnHandle, error) {
 		return nil, err
 	}
 	rows.kind, rows.reason = Serialized, "columns are sorted by pointers to their rows, however few the partitions"
-	kinds := append(append([]ColumnKind{}, d.Keys.Kinds...), d.Values.Kinds...)
-	return &ColumnHandle{rows.shuffle, rows, kinds, len(d.Keys.Kinds)}, nil
+	return &ColumnHandle{rows.shuffle, rows, slices.Concat(d.Keys.Kinds, d.Values.Kinds), len(d.Keys.Kinds)}, nil
 }
 
 func (d *ColumnDependency) partitioner() (partitioner.Partitioner[[]byte], error) {

@@ -167,6 +167,19 @@ func TestColumnsGiveBackTheSameRowsAndValues(t *testing.T) {
 	}
 }
 
+// Nil pointers make the batches of the nested column start anywhere in a byte.
+func TestNumbersOfEveryWidthComeBack(t *testing.T) {
+	for width := range 65 {
+		s := newSource(uint64(width))
+		requireRoundTrip(t, codec.Uint64, codec.Struct[*uint64](), 500, func() (uint64, *uint64) {
+			if s.IntN(5) == 0 {
+				return 0, nil
+			}
+			return s.Uint64() >> (64 - width), new(s.Uint64() >> (64 - width) << 3)
+		})
+	}
+}
+
 func TestSmallBlockIsSpelledOut(t *testing.T) {
 	b := encodeBlock(t, codec.Int, codec.Struct[*string](), []int{100, 102, 104, 106, 100, 102, 104, 106}, []*string{
 		new("on"), nil, new("off"), nil, new("on"), nil, new("on"), new("off"),

@@ -151,38 +151,59 @@ func (u *unpacker) unpack(vector []int64) bool {
 	if len(vector) == 0 {
 		return true
 	}
-	base, least, width := unsafe.Pointer(&u.bits[0]), u.least, u.width
-	at, mask := uint(u.next)*width, uint64(1)<<width-1
-	load := func(at uint) uint64 {
-		return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(base, at/8))[:]) >> (at % 8)
+	if u.width < uint(len(unpackEights)) {
+		vector = u.unpackEach(vector, min(-u.next&7, len(vector)))
+		whole := len(vector) &^ 7
+		unpackEights[u.width](vector[:whole], unsafe.Pointer(&u.bits[uint(u.next)*u.width/8]), u.least, 1<<u.shift)
+		u.next += whole
+		vector = vector[whole:]
 	}
-	rest := vector
-	if u.shift == 0 && width <= 14 { // one load has four
-		for ; len(rest) >= 4; rest, at = rest[4:], at+4*width {
-			word := load(at)
-			rest[0] = least + int64(word&mask)
-			word >>= width & 63
-			rest[1] = least + int64(word&mask)
-			word >>= width & 63
-			rest[2] = least + int64(word&mask)
-			word >>= width & 63
-			rest[3] = least + int64(word&mask)
-		}
-	}
-	if u.shift == 0 && width <= 28 { // or two
-		for ; len(rest) >= 2; rest, at = rest[2:], at+2*width {
-			word := load(at)
-			rest[0] = least + int64(word&mask)
-			rest[1] = least + int64(word>>(width&63)&mask)
-		}
-	}
-	scale := int64(1) << u.shift
-	for i := range rest {
-		rest[i] = least + int64(load(at)&mask)*scale
+	u.unpackEach(vector, len(vector))
+	return true
+}
+
+// unpackEach fills the first n of a vector, and returns the rest.
+func (u *unpacker) unpackEach(vector []int64, n int) []int64 {
+	base, least, width, scale := unsafe.Pointer(&u.bits[0]), u.least, u.width, int64(1)<<u.shift
+	at := uint(u.next) * width
+	for i := range vector[:n] {
+		vector[i] = least + scale*bitsAt(base, at, width)
 		at += width
 	}
-	u.next += len(vector)
-	return true
+	u.next += n
+	return vector[n:]
+}
+
+func bitsAt(base unsafe.Pointer, at, width uint) int64 {
+	return int64(binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(base, at/8))[:]) >> (at % 8) & (1<<width - 1))
+}
+
+// unpackEights has an instance of eights for each of the usual widths.
+var unpackEights = [...]func(vector []int64, from unsafe.Pointer, least, scale int64){
+	eights[[0]byte], eights[[1]byte], eights[[2]byte], eights[[3]byte], eights[[4]byte], eights[[5]byte], eights[[6]byte],
+	eights[[7]byte], eights[[8]byte], eights[[9]byte], eights[[10]byte], eights[[11]byte], eights[[12]byte], eights[[13]byte],
+	eights[[14]byte], eights[[15]byte], eights[[16]byte], eights[[17]byte], eights[[18]byte], eights[[19]byte], eights[[20]byte],
+	eights[[21]byte], eights[[22]byte], eights[[23]byte], eights[[24]byte], eights[[25]byte], eights[[26]byte], eights[[27]byte],
+	eights[[28]byte], eights[[29]byte], eights[[30]byte], eights[[31]byte], eights[[32]byte],
+}
+
+// eights unpacks eight numbers at a time, which take as many bytes as each takes bits: an array of the type Eight.
+// As the width comes from a type, the compiler makes constants of all the offsets, shifts and masks.
+func eights[Eight any](vector []int64, from unsafe.Pointer, least, scale int64) {
+	var eight Eight
+	width := uint(unsafe.Sizeof(eight))
+	for i := range len(vector) / 8 {
+		to := (*[8]int64)(vector[8*i : 8*i+8 : 8*i+8])
+		to[0] = least + scale*bitsAt(from, 0, width)
+		to[1] = least + scale*bitsAt(from, width, width)
+		to[2] = least + scale*bitsAt(from, 2*width, width)
+		to[3] = least + scale*bitsAt(from, 3*width, width)
+		to[4] = least + scale*bitsAt(from, 4*width, width)
+		to[5] = least + scale*bitsAt(from, 5*width, width)
+		to[6] = least + scale*bitsAt(from, 6*width, width)
+		to[7] = least + scale*bitsAt(from, 7*width, width)
+		from = unsafe.Add(from, width)
+	}
 }
 
 // An input is what is left of a block's pages. Once it has failed it gives zeros.

@@ -30,8 +30,8 @@ const (
 	// leastShare is what a task should have. With less, more tasks only make more spills.
 	leastShare   = 4 << 20
 	defaultLimit = 256 << 20
-	// poolLife is how long pooled buffers outlast the last task.
-	poolLife = 2 * time.Second
+	// idleLife is how long pooled buffers outlast the last task.
+	idleLife = 2 * time.Second
 )
 
 // Limit checks a configured limit. Zero stands for 256 MiB, or a quarter of GOMEMLIMIT or of the cgroup's limit if that is less.
@@ -146,7 +146,7 @@ func (b *Budget) Drain() {
 		delete(b.parent.members, b)
 		return
 	}
-	b.emptyPools()
+	b.dropIdle()
 	if b.expiry != nil {
 		b.expiry.Stop()
 	}
@@ -186,22 +186,22 @@ func (b *Budget) take(size int) []byte {
 	return make([]byte, size)
 }
 
-// expirePools gives the pooled memory back after a while, if no consumer is open by then.
-func (b *Budget) expirePools() {
+// expireIdle gives the pooled memory back after a while, if no consumer is open by then.
+func (b *Budget) expireIdle() {
 	if b.expiry != nil {
-		b.expiry.Reset(poolLife)
+		b.expiry.Reset(idleLife)
 		return
 	}
-	b.expiry = time.AfterFunc(poolLife, func() {
+	b.expiry = time.AfterFunc(idleLife, func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		if b.root.consumers.Load() == 0 {
-			b.emptyPools()
+			b.dropIdle()
 		}
 	})
 }
 
-func (b *Budget) emptyPools() {
+func (b *Budget) dropIdle() {
 	b.idle.shrink(0)
 	for _, l := range b.lenders {
 		l.empty()

@@ -43,7 +43,7 @@ func (a *Account) Ensure(buffer *Buffer, n int) []byte {
 	return buffer.Bytes[:n]
 }
 
-// Free returns the memory to the pool and empties the buffer. It is harmless after the consumer has closed.
+// Free keeps the memory for reuse, and empties the buffer. It is harmless after the consumer has closed.
 func (buffer *Buffer) Free() {
 	a, slot := buffer.account, buffer.slot
 	*buffer = Buffer{}

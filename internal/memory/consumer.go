@@ -98,7 +98,7 @@ func (c *Consumer) Peak() int64 {
 // Close waits for the consumer's helpers, and releases all that it holds. Its buffers must be in no other use.
 func (c *Consumer) Close() { c.end(true) }
 
-// Revoke is Close for a consumer whose buffers may be in use. They go to the collector, and not to the pool.
+// Revoke is Close for a consumer whose buffers may be in use. They go to the collector, and are not used again.
 func (c *Consumer) Revoke() { c.end(false) }
 
 func (c *Consumer) end(recycle bool) {
@@ -123,7 +123,7 @@ func (c *Consumer) end(recycle bool) {
 	c.buffers = nil
 	b.trim()
 	if b.root.consumers.Load() == 0 && b.idle.bytes+b.root.setAside > 0 {
-		b.expirePools()
+		b.expireIdle()
 	}
 }
 
@@ -152,7 +152,7 @@ func (a *Account) Charge(n int64) {
 }
 
 // Promise sets n bytes aside for a later Alloc. A negative n takes the promise back.
-// Unlike Charge it leaves the pool alone, which likely holds that very buffer.
+// Unlike Charge it drops no pooled buffer, since that very one is likely among them.
 func (a *Account) Promise(n int64) {
 	c := a.consumer
 	c.budget.mu.Lock()

@@ -34,7 +34,7 @@ func (b *Budget) FreeOfFile(bytes []byte) {
 	b.countFiles(0, -int64(cap(bytes)))
 	b.idle.put(bytes[:cap(bytes)])
 	if b.root.consumers.Load() == 0 {
-		b.expirePools()
+		b.expireIdle()
 	}
 }
 

@@ -41,7 +41,7 @@ func SharedLender[T any](b *Budget, name string, size int64) *Lender[T] {
 	return l
 }
 
-// Reserve takes the lender's memory out of the consumers' shares, until the budget empties its pools.
+// Reserve takes the lender's memory out of the consumers' shares, until the budget drops what is idle.
 // Borrow does that too, but by then the consumers may have filled the budget.
 func (l *Lender[T]) Reserve() {
 	b := l.budget

@@ -170,8 +170,8 @@ func (p *Pool) victims() []*Consumer {
 func (p *Pool) emptyCaches() {
 	p.budget.mu.Lock()
 	members := slices.Collect(maps.Values(p.budget.members))
-	if p.budget.consumers.Load() == 0 {
-		p.budget.emptyPools()
+	if p.budget.consumers.Load() == 0 { // so that the compressors' memory is no longer set aside
+		p.budget.dropIdle()
 	}
 	p.budget.mu.Unlock()
 	for _, empty := range members {

@@ -2,6 +2,7 @@ package arrow
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -57,12 +58,13 @@ func (b *builder) release() {
 // addBuffer returns a new buffer's n items, of any content.
 func addBuffer[T arrow.FixedWidthType | arrow.ViewHeader](b *builder, n int) []T {
 	buffer := memory.NewResizableBuffer(b.allocator)
-	buffer.Resize(n * len(arrow.GetBytes(make([]T, 1))))
+	buffer.Resize(n * int(reflect.TypeFor[T]().Size()))
 	b.buffers = append(b.buffers, buffer)
 	return arrow.GetData[T](buffer.Bytes())
 }
 
-// addCopy adds a buffer with some items. Go's allocator would first clear it, which takes as long as the copy.
+// addCopy adds a buffer with some items. Arrow's GoAllocator would first clear it, which takes as long as the copy.
+// From 4 KiB on, Go's own allocations are aligned to 64 bytes as its are.
 func addCopy[T byte | int32 | int64](b *builder, items []T) {
 	if _, onHeap := b.allocator.(*memory.GoAllocator); onHeap && len(items) >= 4<<10 {
 		b.buffers = append(b.buffers, memory.NewBufferBytes(arrow.GetBytes(slices.Clone(items))))

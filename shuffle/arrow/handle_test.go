@@ -48,6 +48,20 @@ func TestRecordReaderGivesBatchesOfTheChosenSizeThatOutliveIt(t *testing.T) {
 	assert.Equal(t, spell(batch, batch), spell(kept...))
 }
 
+func TestDefaultAllocatorGivesLargeBatchesThatShareNoMemory(t *testing.T) {
+	batch := fromJSON(t, arrow.BinaryTypes.String, `["first"`+strings.Repeat(`, "some", "texts", null`, 7000)+`]`)
+	h, err := arrowshuffle.Register(newManager(t, shuffle.Config{}), arrowshuffle.Dependency{Schema: batch.Schema(), Partitions: 1, RoundRobin: true})
+	require.NoError(t, err)
+	var kept []arrow.RecordBatch
+	require.NoError(t, h.Read(t.Context(), []shuffle.MapStatus{writeMap(t, h, 0, batch)}, 0, 1, func(batch arrow.RecordBatch) error {
+		batch.Retain()
+		kept = append(kept, batch)
+		return array.ValidateRecordFull(batch)
+	}))
+	require.Len(t, kept, 3)
+	assert.Equal(t, spell(batch), spell(kept...))
+}
+
 func TestReaderReportsDamageAndAnEarlyRelease(t *testing.T) {
 	m, batch := newManager(t, shuffle.Config{}), numbers(t, 5000, strconv.Itoa)
 	h := register(t, m, arrowshuffle.Dependency{Schema: batch.Schema(), Partitions: 1, RoundRobin: true, BatchRows: 100})
