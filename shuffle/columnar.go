@@ -27,7 +27,7 @@ func newColumnar(t *mapTask) *columnar {
 
 // add is Add for columns. It takes all the rows or none.
 func (c *columnar) add(batch []column.Dense, partitions []int32, from, to int) (int, error) {
-	if c.columns.Ripe() && c.task.Memory.Fits(c.rawSize+int64(packed.PageSize(c.task.Memory))) {
+	if c.columns.FillsBlocks() && c.task.Memory.Fits(c.rawSize+int64(packed.PageSize(c.task.Memory))) {
 		if err := c.compress(); err != nil {
 			return 0, err
 		}

@@ -51,13 +51,10 @@ func NewColumns(mem *memory.Consumer, schema *column.Schema, partitions int) *Co
 	}
 }
 
-// Rows returns how many the buffer holds.
-func (b *Columns) Rows() int { return b.table.Rows }
+// FillsBlocks reports whether the buffer has about a block for each partition, so that more rows would gain nothing.
+func (b *Columns) FillsBlocks() bool { return b.table.Rows >= b.blockRows() }
 
-// Ripe reports whether the buffer has about a block for each partition, so that more rows would gain nothing.
-func (b *Columns) Ripe() bool { return b.table.Rows >= b.ripeRows() }
-
-func (b *Columns) ripeRows() int {
+func (b *Columns) blockRows() int {
 	return int(min(int64(b.partitions)*int64(b.pageRows)*7/8, maxRows))
 }
 
@@ -66,7 +63,7 @@ func (b *Columns) MakeRoom(columns []column.Dense, n int, must bool) bool {
 	least := max(b.table.Rows+n, b.table.Capacity)
 	capacity := least
 	if least > b.table.Capacity {
-		capacity = max(least, min(max(4*b.table.Capacity, b.hint), b.ripeRows()+n))
+		capacity = max(least, min(max(4*b.table.Capacity, b.hint), b.blockRows()+n))
 	}
 	for ; !b.fits(capacity, columns, n) && (capacity > least || !must); capacity = max(capacity*7/8, least) {
 		if capacity == least {
@@ -86,7 +83,7 @@ func (b *Columns) fits(capacity int, columns []column.Dense, n int) bool {
 	return possible && capacity <= maxRows && (bytes == 0 || b.mem.Fits(bytes))
 }
 
-// Add copies in the rows that there is room for, one for each of the partitions, and returns their digest.
+// Add copies in some rows, after MakeRoom, and returns their digest. Partitions has one for each.
 func (b *Columns) Add(ctx context.Context, columns []column.Dense, partitions []int32) (digest uint64, _ error) {
 	n, first := len(partitions), b.table.Rows
 	b.order.Grow(&b.mem.Work, n, 0)
