@@ -86,6 +86,21 @@ func TestReservingFromATasksOwnCallbackFailsAndDoesNotHang(t *testing.T) {
 	assert.NoError(t, pool.Reserve(t.Context(), 15<<20), "once the task has ended")
 }
 
+func TestClosedManagerLeavesNothingInItsPool(t *testing.T) {
+	pool, d := newPool(t, 32<<20), pairs(300)
+	d.Temporary = true
+	m := newManager(t, shuffle.Config{Pool: pool})
+	h := register(t, m, d)
+	statuses := writeMaps(t, h, slices.Repeat([][]pair{kilobytes(64)}, 64)...)
+	_, err := tryRead(t.Context(), h, statuses, 0, 1)
+	require.NoError(t, err)
+	openWriter(t, h, 64, kilobytes(2000))
+	require.Greater(t, pool.Stats().Shuffles, int64(6<<20), "outputs in memory, what was read ahead, and a writer's records")
+	require.NoError(t, m.Close())
+	assert.Less(t, pool.Stats().Shuffles, int64(1<<20), "the compressors stay for a while")
+	assert.NoError(t, pool.Reserve(t.Context(), 31<<20))
+}
+
 func TestPoolRefusesNonsense(t *testing.T) {
 	_, err := shuffle.NewPool(1000)
 	assert.ErrorContains(t, err, "too small")
