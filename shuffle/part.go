@@ -61,6 +61,7 @@ type selection struct {
 }
 
 func (h *reduceSide[K, V]) selectPart(statuses []MapStatus, part Part) (s selection, err error) {
+	maps := interval{part.FromMap, part.ToMap}
 	switch {
 	case part.FromMap < 0 || part.ToMap != 0 && part.FromMap >= part.ToMap:
 		err = fmt.Errorf("maps %d to %d are not a part's", part.FromMap, part.ToMap)
@@ -68,7 +69,7 @@ func (h *reduceSide[K, V]) selectPart(statuses []MapStatus, part Part) (s select
 		err = errUnsplittable
 	case part.Filter != "":
 		s.keep, err = parseFilter(part.Filter)
-	case part.FromMap != 0 || part.ToMap != 0:
+	case maps != interval{}:
 		err = h.splittable()
 	}
 	if err != nil {
@@ -76,7 +77,9 @@ func (h *reduceSide[K, V]) selectPart(statuses []MapStatus, part Part) (s select
 	}
 	s.from, s.to = part.From, part.To
 	s.statuses, err = h.s.checkStatuses(statuses)
-	s.statuses = slices.DeleteFunc(s.statuses, func(status MapStatus) bool { return !interval{part.FromMap, part.ToMap}.has(status.Map) })
+	if maps != (interval{}) {
+		s.statuses = slices.DeleteFunc(s.statuses, func(status MapStatus) bool { return !maps.has(status.Map) })
+	}
 	return s, err
 }
 
