@@ -94,10 +94,8 @@ func (d *Dependency) check() (keys []int, _ error) {
 	case d.BatchRows < 0:
 		return nil, fmt.Errorf("Dependency.BatchRows is negative: %d", d.BatchRows)
 	}
-	for _, field := range d.Schema.Fields() {
-		if err := checkType(field.Type); err != nil {
-			return nil, fmt.Errorf("field %q: %w", field.Name, err)
-		}
+	if err := checkFields(d.Schema); err != nil {
+		return nil, err
 	}
 	for _, name := range d.Keys {
 		found := d.Schema.FieldIndices(name)

@@ -99,6 +99,16 @@ func indexTypeOf(t arrow.DataType) arrow.DataType {
 	return nil
 }
 
+// checkFields refuses, by name, a field of a type that has no layout.
+func checkFields(schema *arrow.Schema) error {
+	for _, field := range schema.Fields() {
+		if err := checkType(field.Type); err != nil {
+			return fmt.Errorf("field %q: %w", field.Name, err)
+		}
+	}
+	return nil
+}
+
 func checkType(t arrow.DataType) error {
 	if d, ok := storageOf(t).(*arrow.DictionaryType); ok && d.Ordered {
 		return fmt.Errorf("type %s is not supported: a shuffle mixes dictionaries, and their order would be lost", t)

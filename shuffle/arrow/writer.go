@@ -89,10 +89,8 @@ func (w *Writer) check(batch arrow.RecordBatch) error {
 	case batch.Schema() == w.checked:
 		return nil
 	}
-	for _, field := range batch.Schema().Fields() {
-		if err := checkType(field.Type); err != nil {
-			return fmt.Errorf("field %q: %w", field.Name, err)
-		}
+	if err := checkFields(batch.Schema()); err != nil {
+		return err
 	}
 	if got, want := describeFields(batch.Schema().Fields()), describeFields(w.handle.schema.Fields()); got != want {
 		return fmt.Errorf("the batch has the fields %s, and the shuffle %s", got, want)
