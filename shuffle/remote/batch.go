@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"io"
+	"time"
 
 	"github.com/sortshuffle/sortshuffle/index"
 )
@@ -23,13 +24,14 @@ type batch struct {
 
 	answer   io.Reader // nil if there is none open
 	chain    chain
-	fruitful bool  // some of the answer was handed on
-	call     *call // if the answer is still arriving
+	fruitful bool     // some of the answer was handed on
+	call     *call    // if the answer is still arriving
+	watchdog watchdog // of the latest call
 }
 
 // ask requests the batch's outputs from a position on. An answer that fits the buffer is fetched whole, which
 // frees the connection. A larger one keeps it, and streams through the buffer.
-func (b *batch) ask(f *fetch, start position) error {
+func (b *batch) ask(f *fetch, start position, timeout time.Duration) error {
 	outputs := b.outputs
 	if b.singly {
 		outputs = outputs[:1]
@@ -42,7 +44,7 @@ func (b *batch) ask(f *fetch, start position) error {
 	if err != nil {
 		return verdict{err}
 	}
-	k, err := f.client.call(f.ctx, b.endpoint, text)
+	k, err := f.client.call(f.ctx, b.endpoint, text, &b.watchdog, timeout)
 	if err != nil {
 		return err
 	}

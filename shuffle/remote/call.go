@@ -16,18 +16,17 @@ import (
 type call struct {
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
-	timeout  time.Duration
-	watchdog *time.Timer // runs only while we wait
+	watchdog *watchdog
 	body     io.ReadCloser
 	length   int64
 	pump     *pump // if one reads the body
 }
 
-func (c *Client) call(ctx context.Context, endpoint string, query []byte) (*call, error) {
+func (c *Client) call(ctx context.Context, endpoint string, query []byte, w *watchdog, timeout time.Duration) (*call, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	k := &call{ctx: ctx, cancel: cancel, timeout: c.timeout, body: http.NoBody}
-	k.watchdog = time.AfterFunc(c.timeout, func() { cancel(fmt.Errorf("it sent nothing for %v", c.timeout)) })
-	defer k.watchdog.Stop()
+	k := &call{ctx: ctx, cancel: cancel, watchdog: w, body: http.NoBody}
+	w.watch(timeout, cancel)
+	defer w.stop()
 	if err := k.post(c, endpoint, query); err != nil {
 		k.close()
 		return nil, err
@@ -79,8 +78,8 @@ func judgeTLS(err error) error {
 }
 
 func (k *call) Read(p []byte) (int, error) {
-	k.watchdog.Reset(k.timeout)
-	defer k.watchdog.Stop()
+	k.watchdog.start()
+	defer k.watchdog.stop()
 	return k.body.Read(p)
 }
 

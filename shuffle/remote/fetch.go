@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/sortshuffle/sortshuffle/shuffle"
 )
@@ -12,27 +13,30 @@ import (
 // A fetch is the shuffle.Segments of one request. It takes each output's messages from that output's batch,
 // and counts what it has handed on, so that a new request can resume at the very byte.
 type fetch struct {
-	client  *Client
-	request shuffle.Request
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
+	client   *Client
+	request  shuffle.Request
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	patience time.Duration
 	plan
 	started int      // of the batches
 	spare   [][]byte // the buffers that no batch holds, nil until they are needed
 
 	output   int
-	at       position // of the next byte to hand on
-	left     int64    // of the current segment
-	checked  []byte   // its next bytes, verified
-	bulk     bool     // its next bytes are next in the answer
-	failures int      // requests in a row that brought nothing
-	refusal  error    // among those
+	at       position      // of the next byte to hand on
+	left     int64         // of the current segment
+	checked  []byte        // its next bytes, verified
+	bulk     bool          // its next bytes are next in the answer
+	failures int           // requests in a row that brought nothing
+	refusal  error         // among those
+	silence  time.Duration // how long the peer has kept us waiting since it last brought something
 	err      error
 	messages messageBuffer
 }
 
 func newFetch(ctx context.Context, c *Client, request shuffle.Request, p plan) *fetch {
 	f := &fetch{client: c, request: request, plan: p, spare: make([][]byte, p.buffers), at: position{Partition: request.From}}
+	f.patience = patienceOf(ctx)
 	f.ctx, f.cancel = context.WithCancelCause(ctx)
 	return f
 }
@@ -97,7 +101,7 @@ func (f *fetch) fetchAhead() {
 			b.ready = ready
 			go func() {
 				defer close(ready)
-				if err := b.ask(f, position{Partition: f.request.From}); err != nil {
+				if err := b.ask(f, position{Partition: f.request.From}, f.timeout(0)); err != nil {
 					b.answer = failing{err}
 					b.release(f)
 				}
@@ -110,7 +114,7 @@ func (f *fetch) fetchAhead() {
 func (f *fetch) nextMessage() error {
 	b := f.batchOf[f.output]
 	if b.await(); b.answer == nil {
-		if err := b.ask(f, f.at); err != nil {
+		if err := b.ask(f, f.at, f.timeout(f.silence)); err != nil {
 			return err
 		}
 	}

@@ -26,30 +26,34 @@ func (r *report) Is(target error) bool {
 
 // progress notes that the current answer has brought something.
 func (f *fetch) progress() {
-	f.batchOf[f.output].fruitful, f.failures, f.refusal = true, 0, nil
+	f.batchOf[f.output].fruitful = true
+	f.failures, f.refusal, f.silence = 0, nil, 0
+}
+
+// timeout returns how long a call may wait for a peer that has already been silent for some time.
+func (f *fetch) timeout(silence time.Duration) time.Duration {
+	return min(f.client.timeout, f.patience-silence)
 }
 
 // retry prepares to ask again after an error, or else ends the fetch.
 func (f *fetch) retry(err error) {
-	b := f.batchOf[f.output]
-	if !b.fruitful {
-		f.failures++
-	}
+	f.dropAnswer()
 	if errors.Is(err, ErrRefused) {
 		f.refusal = err // another try may see only the reset that follows it
 	}
-	b.hangUp()
-	f.bulk = false
-
-	switch v, final := errors.AsType[verdict](err); {
+	v, final := errors.AsType[verdict](err)
+	again := !final && f.failures < f.client.tries
+	if again {
+		f.pause()
+	}
+	switch {
 	case final:
 		f.blame(v.error)
-	case f.failures < f.client.tries:
-		f.pause()
+	case again && f.silence < f.patience:
 	case f.refusal != nil:
 		f.blame(f.refusal)
 	default: // the cause goes in as text: the network's io.EOF or timeout must not pass for the caller's own
-		f.blame(fmt.Errorf("%w after %d tries: %s", ErrUnreachable, f.failures, err.Error()))
+		f.blame(fmt.Errorf("%w after %d tries and %v: %s", ErrUnreachable, max(f.failures, 1), f.silence.Round(time.Millisecond), err.Error()))
 	}
 	if errors.Is(context.Cause(f.ctx), errClosed) {
 		f.err = errClosed
@@ -58,12 +62,29 @@ func (f *fetch) retry(err error) {
 	}
 }
 
+// dropAnswer hangs up on the current answer, which has failed, and counts it against the peer.
+func (f *fetch) dropAnswer() {
+	b := f.batchOf[f.output]
+	fruitful := b.fruitful
+	b.hangUp() // which stops the pump, and so the watchdog
+	f.bulk = false
+	if fruitful {
+		f.silence += b.watchdog.last
+		return
+	}
+	f.failures++
+	f.silence += b.watchdog.total
+}
+
 func (f *fetch) pause() {
 	if f.failures < 2 {
 		return
 	}
+	pause := 100 * time.Millisecond << min(f.failures-2, 5)
+	pause = min(pause, max(f.patience-f.silence, 0))
+	f.silence += pause
 	select {
-	case <-time.After(100 * time.Millisecond << min(f.failures-2, 5)):
+	case <-time.After(pause):
 	case <-f.ctx.Done():
 	}
 }
