@@ -2,11 +2,9 @@ package remote
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/sortshuffle/sortshuffle/index"
 	"github.com/sortshuffle/sortshuffle/internal/disk"
@@ -42,7 +40,7 @@ func (a *answer) measure(ctx context.Context) (total int64) {
 		}
 		if err != nil {
 			a.failure = a.store.Explain(ref, err)
-			return total + int64(headerSize+len(a.failureText()))
+			return total + int64(headerSize+len(failureText(a.failure)))
 		}
 		a.sound, total = i+1, total+size
 	}
@@ -91,28 +89,18 @@ func (p *portion) each(f func(index.Segment) error) error {
 	}
 }
 
+// send sends the outputs up to the first that fails, and then why. An answer that was merely cut would have the client
+// take a server that cannot open a file for a lost one.
 func (a *answer) send(out *sender) error {
 	for i, ref := range a.Outputs[:a.sound] {
 		if err := a.sendOutput(out, i); err != nil {
-			return a.store.Explain(ref, err) // which also has the store look afresh next time
+			return out.failure(a.store.Explain(ref, err)) // which also has the store look afresh next time
 		}
 	}
 	if a.failure == nil {
 		return nil
 	}
-	f := message{kind: kindFailed, length: int64(len(a.failureText()))}
-	switch {
-	case errors.Is(a.failure, shuffle.ErrMissing), errors.Is(a.failure, shuffle.ErrClosed):
-		f.kind = kindMissing
-	case errors.Is(a.failure, shuffle.ErrCorrupt):
-		f.kind = kindCorrupt
-	}
-	return out.message(f, strings.NewReader(a.failureText()))
-}
-
-func (a *answer) failureText() string {
-	text := a.failure.Error()
-	return text[:min(len(text), maxBody)]
+	return out.failure(a.failure)
 }
 
 func (a *answer) sendOutput(out *sender, i int) error {

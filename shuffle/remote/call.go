@@ -46,7 +46,7 @@ func (k *call) post(c *Client, endpoint string, query []byte) error {
 	}
 	response, err := c.transport.RoundTrip(request) //nolint:bodyclose // close does
 	if err != nil {
-		return judgeTLS(err)
+		return judgeTLS(markLocal(err))
 	}
 	k.body, k.length = response.Body, response.ContentLength
 	if response.StatusCode == http.StatusOK {
@@ -65,6 +65,9 @@ func (k *call) post(c *Client, endpoint string, query []byte) error {
 
 // judgeTLS tells faults of configuration, which no rerun of a map task would mend, from those of the network.
 func judgeTLS(err error) error {
+	if errors.Is(err, errLocal) { // such as roots that could not be read
+		return err
+	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return verdict{fmt.Errorf("%w: %w", ErrUntrusted, err)}
 	}
@@ -80,7 +83,8 @@ func judgeTLS(err error) error {
 func (k *call) Read(p []byte) (int, error) {
 	k.watchdog.start()
 	defer k.watchdog.stop()
-	return k.body.Read(p)
+	n, err := k.body.Read(p)
+	return n, markLocal(err)
 }
 
 func (k *call) close() {

@@ -72,6 +72,7 @@ func NewClient(config ClientConfig) (_ *Client, err error) {
 	secure := config.TLS.Clone()
 	if secure != nil {
 		secure.NextProtos = nil
+		markCertificateErrors(secure)
 	}
 	c.transport = &http.Transport{
 		Protocols:              &http1,

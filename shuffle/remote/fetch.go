@@ -28,7 +28,7 @@ type fetch struct {
 	checked  []byte        // its next bytes, verified
 	bulk     bool          // its next bytes are next in the answer
 	failures int           // requests in a row that brought nothing
-	refusal  error         // among those
+	excuse   error         // the last of their errors that does not say that the output is lost
 	silence  time.Duration // how long the peer has kept us waiting since it last brought something
 	err      error
 	messages messageBuffer
@@ -122,6 +122,8 @@ func (f *fetch) nextMessage() error {
 	switch {
 	case err != nil:
 		return err
+	case next.kind == kindFailed: // which may pass, as a lack of descriptors does
+		return &report{next.kind, string(body)}
 	case next.kind > kindEnd:
 		return verdict{&report{next.kind, string(body)}}
 	case !f.expects(next):

@@ -11,7 +11,7 @@ import (
 )
 
 // A client posts a query to queryPath, as JSON. The answer has messages for each of the query's outputs in turn:
-// those of its segments, and then an end. A failure takes the place of an output's messages, and of all later ones.
+// those of its segments, and then an end. A failure takes the place of any message, and of all later ones.
 // A message is
 //
 //	kind       uint8

@@ -27,7 +27,7 @@ func (r *report) Is(target error) bool {
 // progress notes that the current answer has brought something.
 func (f *fetch) progress() {
 	f.batchOf[f.output].fruitful = true
-	f.failures, f.refusal, f.silence = 0, nil, 0
+	f.failures, f.excuse, f.silence = 0, nil, 0
 }
 
 // timeout returns how long a call may wait for a peer that has already been silent for some time.
@@ -38,8 +38,8 @@ func (f *fetch) timeout(silence time.Duration) time.Duration {
 // retry prepares to ask again after an error, or else ends the fetch.
 func (f *fetch) retry(err error) {
 	f.dropAnswer()
-	if errors.Is(err, ErrRefused) {
-		f.refusal = err // another try may see only the reset that follows it
+	if isExcuse(err) {
+		f.excuse = err // another try may see only a reset or a timeout that follows from it
 	}
 	v, final := errors.AsType[verdict](err)
 	again := !final && f.failures < f.client.tries
@@ -50,8 +50,8 @@ func (f *fetch) retry(err error) {
 	case final:
 		f.blame(v.error)
 	case again && f.silence < f.patience:
-	case f.refusal != nil:
-		f.blame(f.refusal)
+	case f.excuse != nil:
+		f.blame(f.excuse)
 	default: // the cause goes in as text: the network's io.EOF or timeout must not pass for the caller's own
 		f.blame(fmt.Errorf("%w after %d tries and %v: %s", ErrUnreachable, max(f.failures, 1), f.silence.Round(time.Millisecond), err.Error()))
 	}
@@ -60,6 +60,12 @@ func (f *fetch) retry(err error) {
 	} else if f.ctx.Err() != nil {
 		f.err = f.ctx.Err()
 	}
+}
+
+// isExcuse reports whether an error explains a failed try by something other than a lost peer.
+func isExcuse(err error) bool {
+	_, reported := errors.AsType[*report](err)
+	return reported || errors.Is(err, ErrRefused) || errors.Is(err, errLocal)
 }
 
 // dropAnswer hangs up on the current answer, which has failed, and counts it against the peer.

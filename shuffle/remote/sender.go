@@ -1,11 +1,13 @@
 package remote
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sortshuffle/sortshuffle/index"
@@ -17,6 +19,7 @@ type sender struct {
 	w       http.ResponseWriter
 	chain   chain
 	timeout time.Duration
+	room    int64  // how much of the answer's declared length is left for messages
 	pending []byte // whole messages, so that small ones share a write
 }
 
@@ -35,7 +38,29 @@ func (s *sender) message(f message, body io.Reader) error {
 	}
 	s.chain.writeHeader(grown[start:], f)
 	s.pending = grown
+	s.room -= int64(size)
 	return nil
+}
+
+// failure sends an error, with as much of its text as there is room for.
+func (s *sender) failure(err error) error {
+	if s.room < headerSize {
+		return err
+	}
+	text := failureText(err)
+	f := message{kind: kindFailed, length: min(int64(len(text)), s.room-headerSize)}
+	switch {
+	case errors.Is(err, shuffle.ErrMissing), errors.Is(err, shuffle.ErrClosed):
+		f.kind = kindMissing
+	case errors.Is(err, shuffle.ErrCorrupt):
+		f.kind = kindCorrupt
+	}
+	return s.message(f, strings.NewReader(text))
+}
+
+func failureText(err error) string {
+	text := err.Error()
+	return text[:min(len(text), maxBody)]
 }
 
 // checked sends a segment, which is next in data, in messages whose checks cover it.
@@ -50,10 +75,19 @@ func (s *sender) checked(segment index.Segment, data io.Reader) error {
 
 // bulk sends a segment straight from its file.
 func (s *sender) bulk(segment index.Segment, file *os.File) error {
-	const piece = 1 << 20
 	if err := s.message(message{kindBulk, segment.Partition, segment.Length}, nil); err != nil {
 		return err
 	}
+	if err := s.bulkBody(segment, file); err != nil {
+		s.room = 0 // a message would pass for the rest of the body
+		return err
+	}
+	s.room -= segment.Length
+	return nil
+}
+
+func (s *sender) bulkBody(segment index.Segment, file *os.File) error {
+	const piece = 1 << 20
 	if err := s.flush(); err != nil {
 		return err
 	}

@@ -75,11 +75,12 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) {
 	_ = control.SetReadDeadline(time.Time{}) // or it would cancel a long answer's context
 
 	a := answer{store: h.store, query: q}
+	length := a.measure(r.Context())
 	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("Content-Length", strconv.FormatInt(a.measure(r.Context()), 10)) // chunking would rule out sendfile
+	w.Header().Set("Content-Length", strconv.FormatInt(length, 10)) // chunking would rule out sendfile
 
-	out := &sender{w: w, chain: check, timeout: h.timeout}
-	// The client sees an answer that falls short of its length as cut, and asks again from there. It then hears why.
+	out := &sender{w: w, chain: check, timeout: h.timeout, room: length}
+	// The client sees an answer that breaks off as cut, and asks again from there.
 	_ = a.send(out)
 	_ = out.flush()
 }
