@@ -26,6 +26,7 @@ type commit struct {
 
 const version = 1
 
+// writeCommit fails with FailedPrecondition if the number is taken, be it by a try of its own whose answer was lost.
 func (s *Store) writeCommit(ctx context.Context, number int, status *shuffle.MapStatus, size int64) error {
 	text, err := json.Marshal(status)
 	if err == nil {
@@ -34,7 +35,11 @@ func (s *Store) writeCommit(ctx context.Context, number int, status *shuffle.Map
 	if err != nil {
 		return err
 	}
-	return s.bucket.WriteAll(ctx, s.commitKey(status.Ref().ID, number), text, &blob.WriterOptions{ContentType: "application/json", IfNotExist: true})
+	key := s.commitKey(status.Ref().ID, number)
+	_, err = request(ctx, s, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, s.bucket.WriteAll(ctx, key, text, &blob.WriterOptions{ContentType: "application/json", IfNotExist: true})
+	})
+	return err
 }
 
 // Find returns the status of a map task's published output. Its error is shuffle.ErrMissing or
@@ -69,7 +74,9 @@ func (s *Store) findLast(ctx context.Context, id index.ID) (shuffle.MapStatus, e
 func (s *Store) find(ctx context.Context, id index.ID) (_ shuffle.MapStatus, next int, _ error) {
 	var last []byte
 	for ; ; next++ {
-		text, err := s.bucket.ReadAll(ctx, s.commitKey(id, next))
+		text, err := request(ctx, s, func(ctx context.Context) ([]byte, error) {
+			return s.bucket.ReadAll(ctx, s.commitKey(id, next))
+		})
 		if notFound(err) {
 			break
 		} else if err != nil {

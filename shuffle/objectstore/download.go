@@ -3,18 +3,16 @@ package objectstore
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"time"
 
 	"gocloud.dev/blob"
-	"gocloud.dev/gcerrors"
 
 	"github.com/sortshuffle/sortshuffle/index"
 )
 
-// A download reads a range of a data object in one request. The cloud's SDK retries a request that
-// fails, but not an answer that breaks off or stalls: a download resumes those where they stopped.
+// A download reads a range of a data object in one request. If that fails,
+// or its answer breaks off or stalls, it resumes where it stopped.
 type download struct {
 	ctx         context.Context
 	store       *Store
@@ -28,28 +26,37 @@ type download struct {
 	watchdog *time.Timer // runs only while we wait
 }
 
-func (d *download) Read(p []byte) (int, error) {
-	const tries = 3
+func (d *download) Read(p []byte) (n int, err error) {
 	if d.offset == d.end {
 		return 0, io.EOF
 	}
 	p = p[:min(int64(len(p)), d.end-d.offset)]
-	for try := 1; ; try++ {
-		n, err := d.read(p)
-		if d.offset += int64(n); err != nil || d.offset == d.end {
-			d.close()
-		}
-		switch {
-		case n > 0 || err == nil:
+	if d.body != nil { // an answer that breaks off after some bytes is resumed without a pause
+		if n, _ = d.try(p); n > 0 {
 			return n, nil
-		case d.ctx.Err() != nil:
-			return 0, d.ctx.Err()
-		case index.Unsound(err), gcerrors.Code(err) == gcerrors.PermissionDenied:
-			return 0, err
-		case try == tries:
-			return 0, d.explain(err)
 		}
 	}
+	err = d.store.retry(d.ctx, func() (err error) {
+		n, err = d.try(p)
+		return err
+	})
+	if err != nil {
+		return 0, d.explain(err)
+	}
+	return n, nil
+}
+
+// try reads once, and drops an answer that has failed or ended. It returns bytes or an error, never both.
+func (d *download) try(p []byte) (int, error) {
+	n, err := d.read(p)
+	d.offset += int64(n)
+	if err != nil || d.offset == d.end {
+		d.close()
+	}
+	if n > 0 {
+		return n, nil
+	}
+	return 0, err
 }
 
 func (d *download) read(p []byte) (n int, err error) {
@@ -64,7 +71,7 @@ func (d *download) read(p []byte) (n int, err error) {
 		n, err = d.body.Read(p)
 	}
 	if d.watchdog.Stop(); err != nil && d.request.Err() != nil {
-		return n, fmt.Errorf("the bucket sent nothing for %v", timeout)
+		return n, stalled(timeout, err)
 	}
 	if errors.Is(err, io.EOF) { // which must never pass for a clean end
 		return n, io.ErrUnexpectedEOF
@@ -74,16 +81,20 @@ func (d *download) read(p []byte) (n int, err error) {
 
 func (d *download) open() (err error) {
 	if d.body, err = d.store.bucket.NewRangeReader(d.request, d.key, d.offset, d.end-d.offset, nil); err != nil {
-		return d.store.missing(d.request, d.key, err)
+		return err
 	}
 	return checkSize(d.key, d.body.Size(), d.size)
 }
 
-// explain looks whether the object was cut short: each cloud has its own way to refuse a range past the end.
+// explain looks whether the object is gone or was cut short: each cloud has its own way to refuse a range past the end.
 func (d *download) explain(err error) error {
-	ctx, cancel := context.WithTimeout(d.ctx, d.store.config.Timeout)
-	defer cancel()
-	if cause := d.store.checkObject(ctx, d.key, d.size); index.Unsound(cause) {
+	switch {
+	case d.ctx.Err() != nil:
+		return d.ctx.Err()
+	case isFinal(err), isTransient(err):
+		return d.store.missing(d.ctx, d.key, err)
+	}
+	if cause := d.store.checkObject(d.ctx, d.key, d.size); index.Unsound(cause) {
 		return cause
 	}
 	return err

@@ -27,7 +27,7 @@ func must[T any](value T, err error) T {
 func Example() {
 	ctx := context.Background()
 	words := shuffle.Dependency[string, int64]{Key: codec.String, Value: codec.Int64, Partitioner: partitioner.Hash[string](1)}
-	bucket := memblob.OpenBucket(nil) // or blob.OpenBucket(ctx, "s3://name"), with gocloud.dev/blob/s3blob imported
+	bucket := memblob.OpenBucket(nil) // or blob.OpenBucket(ctx, "s3://name?response_checksum_validation=when_required"), with s3blob imported
 	defer bucket.Close()
 	store := must(objectstore.New(bucket, objectstore.Config{Prefix: "jobs/17"}))
 

@@ -49,7 +49,11 @@ func (s *Store) publish(ctx context.Context, local *index.Store, status *shuffle
 	if !index.Unsound(err) {
 		return winner, err
 	}
-	size, err := s.upload(ctx, local, status)
+	var size int64
+	err = s.retry(ctx, func() (err error) {
+		size, err = s.upload(ctx, local, status)
+		return err
+	})
 	if err != nil {
 		return *status, err
 	}

@@ -125,7 +125,7 @@ func TestPublishIsWholeOrAbsentWhicheverRequestFails(t *testing.T) {
 	for failing := range int64(requests + 1) {
 		j := newJob(t, 1, objectstore.Config{})
 		j.spy.before = func(string, string) error {
-			if j.spy.requests.Load() == failing+1 {
+			if j.spy.requests.Load() > failing {
 				return errOutage
 			}
 			return nil
@@ -202,10 +202,11 @@ func TestRemoveDeletesOneShuffleOfOnePrefix(t *testing.T) {
 func TestBadConfigurationIsRefused(t *testing.T) {
 	bucket := blob.NewBucket(&spy{})
 	for want, config := range map[string]objectstore.Config{
-		`Prefix is "../up"`: {Prefix: "../up"},
-		`Prefix is "/root"`: {Prefix: "/root"},
-		"Parallel is -1":    {Parallel: -1},
-		"Timeout -1ns":      {Timeout: -1},
+		`Prefix is "../up"`:    {Prefix: "../up"},
+		`Prefix is "/root"`:    {Prefix: "/root"},
+		"Parallel is -1":       {Parallel: -1},
+		"Timeout -1ns":         {Timeout: -1},
+		"Patience is negative": {Patience: -1},
 	} {
 		_, err := objectstore.New(bucket, config)
 		assert.ErrorContains(t, err, want)

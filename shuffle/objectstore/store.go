@@ -6,6 +6,7 @@
 //
 // A failed read returns a *shuffle.FetchError. If that is shuffle.ErrMissing or shuffle.ErrCorrupt, call
 // [Store.Discard] and run the map task again. Any other, such as an outage or a refusal, loses no output.
+// Every call waits out throttling and transient server errors, for [Config.Patience].
 package objectstore
 
 import (
@@ -13,14 +14,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"path"
 	"strings"
 	"time"
 
 	"gocloud.dev/blob"
-	"gocloud.dev/gcerrors"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sortshuffle/sortshuffle/index"
@@ -36,8 +35,12 @@ type Config struct {
 	Location string
 	// Parallel is the most requests that one read, or Remove, has under way. The default is 16.
 	Parallel int
-	// Timeout is how long the bucket may stay silent during a read before a try is given up. The default is 30 seconds.
+	// Timeout is how long the bucket may stay silent before a try is given up. The default is 30 seconds.
+	// An upload of data has no such limit.
 	Timeout time.Duration
+	// Patience is how long a request is tried again while the bucket throttles it, stalls, or answers with a
+	// transient server error. The default is 5 minutes. A call's context ends the wait early.
+	Patience time.Duration
 }
 
 // A Store is the published outputs in a bucket, and a shuffle.Source of them.
@@ -58,9 +61,12 @@ func New(bucket *blob.Bucket, c Config) (*Store, error) {
 		return nil, fmt.Errorf("objectstore: Prefix is %q, and must be names joined by slashes", c.Prefix)
 	case c.Parallel < 0 || c.Timeout < 0:
 		return nil, fmt.Errorf("objectstore: Parallel is %d and Timeout %v, and neither may be negative", c.Parallel, c.Timeout)
+	case c.Patience < 0:
+		return nil, fmt.Errorf("objectstore: Patience is negative: %v", c.Patience)
 	}
 	c.Location = cmp.Or(c.Location, "objectstore:"+c.Prefix)
 	c.Parallel, c.Timeout = cmp.Or(c.Parallel, 16), cmp.Or(c.Timeout, 30*time.Second)
+	c.Patience = cmp.Or(c.Patience, 5*time.Minute)
 	return &Store{bucket, c}, nil
 }
 
@@ -87,15 +93,9 @@ func (s *Store) Discard(ctx context.Context, status shuffle.MapStatus) error {
 func (s *Store) Remove(ctx context.Context, shuffleID int) error {
 	deletes, ctx := errgroup.WithContext(ctx)
 	deletes.SetLimit(s.config.Parallel)
-	objects := s.bucket.List(&blob.ListOptions{Prefix: s.folder(shuffleID)})
-	object, err := objects.Next(ctx)
-	for ; err == nil; object, err = objects.Next(ctx) {
-		key := object.Key
+	err := s.list(ctx, s.folder(shuffleID), func(key string) {
 		deletes.Go(func() error { return s.delete(ctx, key) })
-	}
-	if err == io.EOF { //nolint:errorlint // only a bare one is the end
-		err = nil
-	}
+	})
 	if err = cmp.Or(deletes.Wait(), err); err != nil {
 		return fmt.Errorf("objectstore: removing shuffle %d: %w", shuffleID, err)
 	}
@@ -103,7 +103,10 @@ func (s *Store) Remove(ctx context.Context, shuffleID int) error {
 }
 
 func (s *Store) delete(ctx context.Context, key string) error {
-	if err := s.missing(ctx, key, s.bucket.Delete(ctx, key)); !errors.Is(err, shuffle.ErrMissing) {
+	_, err := request(ctx, s, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, s.bucket.Delete(ctx, key)
+	})
+	if err := s.missing(ctx, key, err); !errors.Is(err, shuffle.ErrMissing) {
 		return err
 	}
 	return nil
@@ -111,7 +114,9 @@ func (s *Store) delete(ctx context.Context, key string) error {
 
 // checkObject returns shuffle.ErrMissing or shuffle.ErrCorrupt unless an object is there and has that size.
 func (s *Store) checkObject(ctx context.Context, key string, size int64) error {
-	attributes, err := s.bucket.Attributes(ctx, key)
+	attributes, err := request(ctx, s, func(ctx context.Context) (*blob.Attributes, error) {
+		return s.bucket.Attributes(ctx, key)
+	})
 	if err != nil {
 		return s.missing(ctx, key, err)
 	}
@@ -124,8 +129,6 @@ func checkSize(key string, size, want int64) error {
 	}
 	return nil
 }
-
-func notFound(err error) bool { return gcerrors.Code(err) == gcerrors.NotFound }
 
 // missing turns a request's error into shuffle.ErrMissing if the object is truly absent, which only a listing shows.
 // The drivers also say NotFound for a refusal by GCS, an Azure host that does not resolve, and a bucket that is not there.
@@ -143,12 +146,29 @@ func (s *Store) missing(ctx context.Context, key string, err error) error {
 	return fmt.Errorf("%w: %w", shuffle.ErrMissing, err)
 }
 
-func (s *Store) listed(ctx context.Context, key string) (bool, error) {
-	first, err := s.bucket.List(&blob.ListOptions{Prefix: key}).Next(ctx)
-	if err == io.EOF { //nolint:errorlint // only a bare one is the end
-		return false, nil
+func (s *Store) listed(ctx context.Context, key string) (found bool, err error) {
+	err = s.list(ctx, key, func(listed string) { found = found || listed == key })
+	return found, err
+}
+
+// list visits the keys that have a prefix.
+func (s *Store) list(ctx context.Context, prefix string, visit func(key string)) error {
+	const pageSize = 1000
+	for token := blob.FirstPageToken; len(token) > 0; {
+		var next []byte
+		objects, err := request(ctx, s, func(ctx context.Context) (objects []*blob.ListObject, err error) {
+			objects, next, err = s.bucket.ListPage(ctx, token, pageSize, &blob.ListOptions{Prefix: prefix})
+			return objects, err
+		})
+		if err != nil {
+			return err
+		}
+		for _, object := range objects {
+			visit(object.Key)
+		}
+		token = next
 	}
-	return err == nil && first.Key == key, err
+	return nil
 }
 
 func annotate(doing string, id index.ID, err error) error {
