@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	tagKey  = "shuffle"
-	skipTag = "-"
+	tagKey        = "shuffle"
+	skipTag       = "-"
+	descendingTag = "desc"
 )
 
 // MaxDepth limits how many pointers, slices and maps may lie within one another.
@@ -200,7 +201,7 @@ func (pl *planner) addField(p *Program, f reflect.StructField, offset uintptr, d
 	case "":
 	case skipTag:
 		return nil
-	case "desc":
+	case descendingTag:
 		dir = ^dir
 	default:
 		return fmt.Errorf(`unknown tag %s:%q; there are only "desc" and "-"`, tagKey, tag)

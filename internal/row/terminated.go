@@ -85,7 +85,10 @@ func measureTerminated(src []byte, dir Direction) (size, zeros int) {
 	}
 }
 
-// readTerminated returns the string at the start of src and its encoded size.
+// ReadString returns the string at the start of src and its encoded size.
+func ReadString(src []byte, dir Direction) (string, int) { return readTerminated(src, dir, nil) }
+
+// readTerminated is ReadString with slabs, which may be nil.
 func readTerminated(src []byte, dir Direction, slabs *Slabs) (string, int) {
 	size, zeros := measureTerminated(src, dir)
 	if size == Malformed {

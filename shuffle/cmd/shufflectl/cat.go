@@ -24,8 +24,8 @@ func cat(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	if err := s.open(ctx, args); err != nil {
 		return err
 	}
-	if err := s.verdict(); err != nil {
-		return err
+	if s.faults > 0 {
+		return s.verdict()
 	}
 	out := bufio.NewWriterSize(stdout, 64<<10)
 	for _, o := range s.outputs {
@@ -33,14 +33,18 @@ func cat(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 			return cmp.Or(out.Flush(), err)
 		}
 	}
-	return out.Flush()
+	if err := out.Flush(); err != nil {
+		return err
+	}
+	s.noteDoubts()
+	return s.gapError()
 }
 
 func (s *source) cat(ctx context.Context, o *output, schema string, partition optional, out io.Writer) error {
 	if partition.set && partition.n >= o.Partitions {
 		return fmt.Errorf("-partition is %d, and shuffle %d has partitions 0 to %d", partition.n, o.Shuffle, o.Partitions-1)
 	}
-	appendFields, err := newPrinter(o.Info, schema)
+	appendFields, err := s.newPrinter(o.Info, schema)
 	if err != nil {
 		return err
 	}

@@ -24,16 +24,22 @@ func TestCatPrintsRecordsByOutputAndPartition(t *testing.T) {
 	assert.Contains(t, succeed(t, "cat", "-schema", "bytes,long", j.dirs[0]), `[{"base64":"Zmln"},0]`)
 }
 
-// shown returns how cat prints some values, with spaces between them.
-func shown[V any](t *testing.T, serializer codec.Serializer[V], values ...V) string {
+// writeValues returns the folder of a job that has some values, without keys.
+func writeValues[V any](t *testing.T, serializer codec.Serializer[V], values ...V) string {
 	t.Helper()
 	records := make([]shuffle.Record[struct{}, V], len(values))
 	for i, v := range values {
 		records[i].Value = v
 	}
 	d := shuffle.Dependency[struct{}, V]{Key: codec.Empty, Value: serializer, Partitioner: partitioner.Hash[struct{}](1)}
+	return write(t, shuffle.Config{}, d, records).dirs[0]
+}
+
+// shown returns how cat prints some values, with spaces between them.
+func shown[V any](t *testing.T, serializer codec.Serializer[V], values ...V) string {
+	t.Helper()
 	var fields []string
-	for line := range strings.Lines(succeed(t, "cat", write(t, shuffle.Config{}, d, records).dirs[0])) {
+	for line := range strings.Lines(succeed(t, "cat", writeValues(t, serializer, values...))) {
 		assert.True(t, json.Valid([]byte(line)), line)
 		fields = append(fields, strings.TrimSuffix(strings.TrimPrefix(line, "[null,"), "]\n"))
 	}
@@ -52,7 +58,8 @@ func TestCatLosesNothingAndEscapesControls(t *testing.T) {
 		{`"" "é<\"\\\n" {"base64":"Yf8="}`, shown(t, codec.String, "", "é<\"\\\n", "a\xff")},
 		{`"\u001b\u007f\u009b\u202e\udb40\udc01"`, shown(t, codec.String, "\x1b\x7f\u009b\u202e\U000e0001")},
 		{`{"base64":""} {"base64":"AP8="}`, shown(t, codec.Bytes, nil, []byte{0, 255})},
-		{`{"base64":"AQ=="}`, shown(t, codec.Struct[struct{ On bool }](), struct{ On bool }{true})},
+		{`"1900-01-01T00:00:00Z"`, shown(t, codec.Time, time.Date(1900, 1, 1, 0, 9, 21, 0, time.FixedZone("", 561)))},
+		{`{"base64":"AQ=="}`, shown(t, codec.Funcs("mine", codec.Bool.Append, codec.Bool.Decode), true)},
 	} {
 		assert.Equal(t, c[0], c[1])
 	}

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/sortshuffle/sortshuffle/index"
 )
@@ -36,6 +37,24 @@ func (f fileSet) locate(id index.ID, suffix string) string {
 
 func (f fileSet) has(suffix string) bool { return f.paths[suffix] != "" }
 
+// checkRegular refuses a pipe, a socket or a device under the name of one of the output's files.
+func (f fileSet) checkRegular() error {
+	for _, path := range slices.Sorted(maps.Values(f.paths)) {
+		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // opening it reports any error
+			return fmt.Errorf("%s is not a regular file", path)
+		}
+	}
+	return nil
+}
+
+// A schemaFile says that a job has a shuffle, even if no output of that is left.
+type schemaFile struct {
+	path    string
+	shuffle int
+}
+
+var schemaName = regexp.MustCompile(`^shuffle_(\d+)\.schema$`)
+
 var hashedName = regexp.MustCompile(`^[0-3][0-9a-f]$`)
 
 func hashed(dir string) bool { return hashedName.MatchString(filepath.Base(dir)) }
@@ -50,8 +69,9 @@ func homeOf(path string) string {
 
 // A search gathers files by their names alone.
 type search struct {
-	notes io.Writer
-	found map[place]fileSet
+	notes   io.Writer
+	found   map[place]fileSet
+	schemas []schemaFile
 	// named says that some PATH was a file, so that other outputs are left out on purpose.
 	named bool
 }
@@ -66,10 +86,13 @@ func find(ctx context.Context, paths []string, notes io.Writer) (*search, error)
 		if path, err = filepath.Abs(path); err != nil {
 			return nil, err
 		}
-		if info.IsDir() {
+		switch {
+		case info.IsDir():
 			err = s.addFolder(ctx, path)
-		} else {
+		case info.Mode().IsRegular():
 			err = s.addCompanions(path)
+		default:
+			err = fmt.Errorf("%s is not a regular file or a folder", path)
 		}
 		if err != nil {
 			return nil, err
@@ -136,6 +159,11 @@ func list(dir string, wanted func(name string) bool) (paths []string, err error)
 }
 
 func (s *search) add(path string) error {
+	if parts := schemaName.FindStringSubmatch(filepath.Base(path)); parts != nil {
+		if shuffle, err := strconv.Atoi(parts[1]); err == nil {
+			s.schemas = append(s.schemas, schemaFile{path, shuffle})
+		}
+	}
 	id, suffix, ok := index.ParseName(filepath.Base(path))
 	if !ok {
 		return nil

@@ -75,11 +75,9 @@ func TestADirectoryLeftOutIsReported(t *testing.T) {
 
 	// Of two directories, each has whole outputs.
 	j, _ = writeFruit(t, shuffle.Config{Dirs: dirsUnder(t.TempDir(), "x", "y"), Job: "job"}, 4)
-	assert.Contains(t, shufflectl(t, "cat", j.dirs[0]).Stderr, "was spread over at least 2 directories")
-
-	d := byLength()
-	d.Maps = 3
-	assert.Contains(t, shufflectl(t, "verify", write(t, shuffle.Config{}, d, nil).dirs[0]).Stderr, "has outputs of 1 of its 3 map tasks")
+	result = shufflectl(t, "cat", j.dirs[0])
+	assert.ErrorContains(t, result.Err, "outputs are missing")
+	assert.Contains(t, result.Stderr, "was spread over at least 2 directories")
 }
 
 func TestMistakesAreNamed(t *testing.T) {

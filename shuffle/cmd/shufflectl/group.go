@@ -1,9 +1,7 @@
 package main
 
 import (
-	"fmt"
 	"iter"
-	"path/filepath"
 	"slices"
 
 	"github.com/sortshuffle/sortshuffle/index"
@@ -56,37 +54,3 @@ func batches(outputs []*output) iter.Seq[[]*output] {
 		}
 	}
 }
-
-// gap says why the group may not be the whole shuffle, or is empty.
-func (g *group) gap() string {
-	switch found := len(g.outputs); {
-	case found < g.schema.Maps:
-		return fmt.Sprintf("has outputs of %d of its %d map tasks", found, g.schema.Maps)
-	case g.schema.Maps == 0:
-		if dirs := g.writersDirs(); dirs > len(g.homes) {
-			return fmt.Sprintf("was spread over at least %d directories", dirs)
-		}
-	}
-	return ""
-}
-
-// writersDirs returns the fewest directories that explain which hashed subdirectories the indexes lie in, or 0.
-func (g *group) writersDirs() int {
-	const most = 16
-	for dirs := 1; dirs <= most; dirs++ {
-		store, err := index.Open(slices.Repeat(g.homes[:1], dirs)...)
-		if err != nil {
-			return 0
-		}
-		fits := true
-		for _, o := range g.outputs {
-			fits = fits && subdir(store.Path(o.ID, index.IndexSuffix)) == subdir(o.files.paths[index.IndexSuffix])
-		}
-		if store.Close(); fits {
-			return dirs
-		}
-	}
-	return 0
-}
-
-func subdir(path string) string { return filepath.Base(filepath.Dir(path)) }

@@ -18,7 +18,7 @@ import (
 const inspectUsage = `inspect [flags] PATH...
 
 Sums up each shuffle, with a histogram of its partitions' sizes and the largest of them.
-It reads only indexes, except with -spark.`
+From a sample of the data, it names their most frequent keys and estimates the size of each column.`
 
 // A summary describes one shuffle, for people and as JSON.
 type summary struct {
@@ -29,6 +29,10 @@ type summary struct {
 	Ratio          float64         `json:"ratio"`
 	Outputs        []outputSummary `json:"outputs"`
 	PartitionBytes []int64         `json:"partitionBytes"`
+	FrequentKeys   []frequentKey   `json:"frequentKeys,omitempty"`
+	Columns        []columnSize    `json:"columns,omitempty"`
+	// Unread says why there are neither keys nor columns.
+	Unread string `json:"unread,omitempty"`
 }
 
 type outputSummary struct {
@@ -94,6 +98,7 @@ func (s *source) summarize(ctx context.Context, g *group) (summary, error) {
 	if s.plain() {
 		sum.Compression = "spark " + string(s.sparkCodec)
 	}
+	var sound []*output
 	for _, id := range slices.Sorted(maps.Keys(g.outputs)) {
 		o := g.outputs[id]
 		own, err := s.measure(ctx, o)
@@ -103,6 +108,7 @@ func (s *source) summarize(ctx context.Context, g *group) (summary, error) {
 			s.fault(err)
 			continue
 		}
+		sound = append(sound, o)
 		sum.add(own)
 		sum.Outputs = append(sum.Outputs, outputSummary{id, o.files.paths[index.IndexSuffix], own})
 		err = o.Each(func(segment index.Segment) error {
@@ -114,7 +120,29 @@ func (s *source) summarize(ctx context.Context, g *group) (summary, error) {
 		}
 	}
 	sum.Ratio = float64(sum.RawBytes) / float64(max(sum.Bytes, 1))
-	return sum, nil
+	if s.plain() || sum.Bytes == 0 {
+		return sum, nil
+	}
+	if err := s.sample(ctx, sound, &sum); err != nil && ctx.Err() == nil {
+		s.fault(err)
+	}
+	return sum, ctx.Err()
+}
+
+// sample adds to a summary what only the data tells, if that can be decoded.
+func (s *source) sample(ctx context.Context, outputs []*output, sum *summary) (err error) {
+	if _, err := s.format(outputs[0]); err != nil {
+		sum.Unread = "they are compressed in a way that only their own program can read"
+		if errors.Is(err, shuffle.ErrKey) {
+			sum.Unread = "they are encrypted; give their key with -key-file"
+		}
+		return nil
+	}
+	if sum.Columns, err = s.columnSizes(ctx, outputs, sum); err != nil {
+		return err
+	}
+	sum.FrequentKeys, err = s.frequentKeys(ctx, outputs, sum)
+	return err
 }
 
 // measure checks an output's index and returns its totals. Spark's index has none, so its data is read.

@@ -10,26 +10,37 @@ import (
 	"unicode/utf8"
 )
 
-// appendJSON appends a decoded field. Package json would refuse NaN, replace invalid UTF-8, and pass some controls through.
+// appendJSON appends a field of a row of Spark's. Package json would refuse NaN, replace invalid UTF-8, and pass some controls through.
 func appendJSON(dst []byte, field any) []byte {
 	switch v := field.(type) {
-	case nil, struct{}:
+	case nil:
 		return append(dst, "null"...)
 	case string:
 		return appendString(dst, v)
 	case []byte:
-		return append(base64.StdEncoding.AppendEncode(append(dst, `{"base64":"`...), v), `"}`...)
+		return appendBytes(dst, v)
 	case float32:
 		return appendFloat(dst, float64(v), 32)
 	case float64:
 		return appendFloat(dst, v, 64)
 	case time.Time:
-		return appendString(dst, v.Format(time.RFC3339Nano))
+		return appendTime(dst, v)
 	case fmt.Stringer: // a decimal
 		return appendString(dst, v.String())
 	default: // a bool or an integer
 		return fmt.Append(dst, v)
 	}
+}
+
+func appendBytes(dst, v []byte) []byte {
+	return append(base64.StdEncoding.AppendEncode(append(dst, `{"base64":"`...), v), `"}`...)
+}
+
+func appendTime(dst []byte, v time.Time) []byte {
+	if _, offset := v.Zone(); offset%60 != 0 { // RFC 3339 would drop its seconds, and so name another instant
+		v = v.UTC()
+	}
+	return append(v.AppendFormat(append(dst, '"'), time.RFC3339Nano), '"')
 }
 
 func appendFloat(dst []byte, v float64, bits int) []byte {
@@ -45,11 +56,15 @@ func appendFloat(dst []byte, v float64, bits int) []byte {
 }
 
 func appendString(dst []byte, text string) []byte {
-	if !utf8.ValidString(text) {
-		return appendJSON(dst, []byte(text))
+	plain := 0
+	for plain < len(text) && needsNoEscape(text[plain]) {
+		plain++
 	}
-	dst = append(dst, '"')
-	for _, r := range text {
+	if !utf8.ValidString(text[plain:]) {
+		return appendBytes(dst, []byte(text))
+	}
+	dst = append(append(dst, '"'), text[:plain]...)
+	for _, r := range text[plain:] {
 		switch r {
 		case '"', '\\':
 			dst = append(dst, '\\', byte(r))
@@ -64,6 +79,8 @@ func appendString(dst []byte, text string) []byte {
 	return append(dst, '"')
 }
 
+func needsNoEscape(c byte) bool { return c >= ' ' && c <= '~' && c != '"' && c != '\\' }
+
 // appendVisible escapes a character of a JSON string if a terminal might obey or hide it.
 func appendVisible(dst []byte, r rune) []byte {
 	if strconv.IsGraphic(r) {
@@ -73,4 +90,12 @@ func appendVisible(dst []byte, r rune) []byte {
 		dst = fmt.Appendf(dst, `\u%04x`, unit)
 	}
 	return dst
+}
+
+// shorten cuts text down to so many characters, and marks the cut.
+func shorten(text string, most int) string {
+	if utf8.RuneCountInString(text) <= most {
+		return text
+	}
+	return fmt.Sprintf("%.*s…", most-1, text)
 }

@@ -24,7 +24,11 @@ type segmentReader struct {
 	blocks  *block.SegmentReader
 	segment index.Segment
 	data    disk.Scanner
+	allowed int64 // how many more of the segment's stored bytes are wanted
 }
+
+// errEnough ends the reading of a segment whose start will do.
+var errEnough = errors.New("the sample is whole")
 
 // newReader returns a reader, which must be closed.
 func (s *source) newReader(ctx context.Context, o *output) (*segmentReader, error) {
@@ -41,13 +45,23 @@ func (r *segmentReader) close() { r.mem.Close() }
 
 // records lends f each record of a segment.
 func (r *segmentReader) records(segment index.Segment, f func(key, value []byte) error) error {
+	return r.firstRecords(segment, segment.Length, f)
+}
+
+// firstRecords is records for about so many stored bytes, or until f returns errEnough.
+func (r *segmentReader) firstRecords(segment index.Segment, stored int64, f func(key, value []byte) error) error {
 	r.open(segment)
-	return record.EachBatch(r.blocks, func(batch *record.Batch) (err error) {
+	r.allowed = stored
+	err := record.EachBatch(r.blocks, func(batch *record.Batch) (err error) {
 		for i := 0; i < len(batch.Spans) && err == nil; i++ {
 			err = f(batch.Key(&batch.Spans[i]), batch.Value(&batch.Spans[i]))
 		}
 		return err
 	})
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	return err
 }
 
 // rawSize decodes a segment's blocks, whatever they hold, and returns their size.
@@ -64,6 +78,7 @@ func (r *segmentReader) rawSize(segment index.Segment) (size int64, _ error) {
 
 func (r *segmentReader) open(segment index.Segment) {
 	r.segment, r.data = segment, disk.Scan(r.output.Data, segment.Offset, segment.Offset+segment.Length, nil)
+	r.allowed = segment.Length
 	r.blocks.Open(block.Segment{Reader: r, Length: segment.Length, Attempt: r.output.Attempt, Partition: segment.Partition})
 }
 
@@ -71,7 +86,11 @@ func (r *segmentReader) Read(p []byte) (int, error) {
 	if err := r.ctx.Err(); err != nil {
 		return 0, err
 	}
+	if r.allowed <= 0 {
+		return 0, errEnough
+	}
 	n, err := r.data.Read(p)
+	r.allowed -= int64(n)
 	r.progress.Add(int64(n))
 	return n, err
 }

@@ -49,6 +49,41 @@ func (s summary) print(w io.Writer, width int) {
 	slices.SortStableFunc(filled, func(a, b partitionSize) int { return cmp.Compare(b.bytes, a.bytes) })
 	printHistogram(w, histogram(filled, s.Partitions), width)
 	s.printLargest(w, filled)
+	s.printKeys(w, width)
+	s.printColumns(w)
+	if s.Unread != "" {
+		fmt.Fprintf(w, "\n  Keys and columns are not shown: %s.\n", s.Unread)
+	}
+}
+
+func (s summary) printKeys(w io.Writer, width int) {
+	const layout = "  %18s %10s %7s  %s"
+	if len(s.FrequentKeys) == 0 {
+		return
+	}
+	fmt.Fprintf(w, "\n"+layout+"\n", "Frequent keys     ", "records", "share", "key")
+	room := max(width-len(fmt.Sprintf(layout, "", "", "", "")), 20)
+	estimated := false
+	for _, k := range s.FrequentKeys {
+		records := fmt.Sprint(k.Records)
+		if k.Estimated {
+			records, estimated = "~"+records, true
+		}
+		say(w, layout, fmt.Sprint("partition ", k.Partition), records, fmt.Sprintf("%.1f%%", 100*k.Share), shorten(k.Key, room))
+	}
+	if estimated {
+		say(w, "  ~ marks an estimate.")
+	}
+}
+
+func (s summary) printColumns(w io.Writer) {
+	if len(s.Columns) == 0 {
+		return
+	}
+	fmt.Fprintf(w, "\n  %-18s %10s %7s  %s\n", "Columns, estimated", "size", "share", "column")
+	for _, c := range s.Columns {
+		say(w, "  %14v raw %10v %6.1f%%  %s", cli.Size(c.RawBytes), cli.Size(c.Bytes), s.share(c.Bytes), c.Name)
+	}
 }
 
 func (a amounts) recordCount() string {

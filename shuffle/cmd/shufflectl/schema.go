@@ -2,18 +2,22 @@ package main
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/sortshuffle/sortshuffle/codec"
 	"github.com/sortshuffle/sortshuffle/index"
 	"github.com/sortshuffle/sortshuffle/shuffle/spark"
 )
 
+// shownName is the most characters of a stored name in a note or a table.
+const shownName = 200
+
 // A printer appends a record's fields as JSON, with commas between them.
 type printer func(dst, key, value []byte) ([]byte, error)
 
-func newPrinter(info index.Info, schema string) (printer, error) {
+func (s *source) newPrinter(info index.Info, schema string) (printer, error) {
 	if info.Plain {
 		return rowPrinter(schema)
 	}
@@ -21,11 +25,11 @@ func newPrinter(info index.Info, schema string) (printer, error) {
 	if schema != "" && strings.Count(schema, ",") != 1 {
 		return nil, fmt.Errorf("-schema is %q, and must name two types, the key's and the value's, as string,long does", schema)
 	}
-	keys, err := chooseType("key", info.Key, keyName)
+	keys, err := s.chooseType("key", info.Key, keyName)
 	if err != nil {
 		return nil, err
 	}
-	values, err := chooseType("value", info.Value, valueName)
+	values, err := s.chooseType("value", info.Value, valueName)
 	if err != nil {
 		return nil, err
 	}
@@ -38,60 +42,42 @@ func newPrinter(info index.Info, schema string) (printer, error) {
 	}, nil
 }
 
-// A fieldType shows one encoding. Integers of all widths share theirs.
-type fieldType struct {
-	names      string
-	appendJSON func(dst, encoded []byte) ([]byte, error)
-}
-
-var (
-	bytesType  = newFieldType("bytes binary", codec.Bytes)
-	stringType = newFieldType("string", codec.String)
-	fieldTypes = []*fieldType{
-		bytesType, stringType,
-		newFieldType("long int short int8 int16 int32 int64", codec.Int64),
-		newFieldType("uint uint8 uint16 uint32 uint64", codec.Uint64),
-		newFieldType("float float32", codec.Float32),
-		newFieldType("double float64", codec.Float64),
-		newFieldType("bool boolean", codec.Bool),
-		newFieldType("time timestamp", codec.Time),
-		newFieldType("empty null", codec.Empty),
-	}
-)
-
-func newFieldType[T any](names string, serializer codec.Serializer[T]) *fieldType {
-	return &fieldType{names, func(dst, encoded []byte) ([]byte, error) {
-		v, err := serializer.Decode(encoded)
-		return appendJSON(dst, v), err
-	}}
-}
-
-func typeNamed(name string) *fieldType {
-	for _, t := range fieldTypes {
-		for known := range strings.FieldsSeq(t.names) {
-			if strings.EqualFold(known, name) {
-				return t
-			}
-		}
-	}
-	return nil
-}
-
 // chooseType refuses a type that would misread what the index says is stored.
-func chooseType(what, storedName, askedName string) (*fieldType, error) {
+func (s *source) chooseType(what, storedName, askedName string) (*fieldType, error) {
 	askedName = strings.TrimSpace(askedName)
-	stored, asked := typeNamed(storedName), typeNamed(askedName)
+	stored, asked := scalarNamed(storedName), scalarNamed(askedName)
 	switch {
-	case askedName == "" && stored == nil:
-		return bytesType, nil
 	case askedName == "":
-		return stored, nil
+		return s.storedType(storedName), nil
 	case asked == nil:
 		return nil, fmt.Errorf("-schema: %q is none of string, bytes, long, uint, float, double, bool, time and empty", askedName)
 	case asked == stored, asked == bytesType, stored == bytesType, stored == nil:
 		return asked, nil
 	}
 	return nil, fmt.Errorf("-schema: the %s was written as %s, not as %s", what, storedName, askedName)
+}
+
+// storedType returns the type that a serializer's name stands for, or else bytes.
+func (s *source) storedType(name string) *fieldType {
+	if t := s.types[name]; t != nil {
+		return t
+	}
+	t, err := parseType(name)
+	if err != nil {
+		s.report("note: %s is shown as bytes: %v", shorten(name, shownName), err)
+		t = bytesType
+	}
+	s.types[name] = t
+	return t
+}
+
+// noteDoubts names the types that may have been shown by a wrong reading.
+func (s *source) noteDoubts() {
+	for _, name := range slices.Sorted(maps.Keys(s.types)) {
+		if s.types[name].inDoubt() {
+			s.report("note: a # in %s may stand for more than one type, and is shown as the likeliest", shorten(name, shownName))
+		}
+	}
 }
 
 // rowPrinter shows the fields of Spark's rows, or without a schema their bytes.

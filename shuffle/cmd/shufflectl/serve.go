@@ -83,6 +83,11 @@ func openJob(ctx context.Context, dirs []string, notes io.Writer) (_ *index.Stor
 	if err != nil {
 		return nil, 0, err
 	}
+	for _, files := range search.found {
+		if err := files.checkRegular(); err != nil {
+			return nil, 0, err
+		}
+	}
 	store, err := index.Open(dirs...)
 	if err != nil {
 		return nil, 0, err
@@ -126,7 +131,7 @@ func (o serveOptions) listen(notes io.Writer) (_ net.Listener, url string, _ err
 	}
 	var secure *tls.Config
 	if cmp.Or(o.certFile, o.keyFile) != "" {
-		certificate, err := tls.LoadX509KeyPair(o.certFile, o.keyFile)
+		certificate, err := loadCertificate(o.certFile, o.keyFile)
 		if err != nil {
 			return nil, "", fmt.Errorf("-tls-cert and -tls-key: %w", err)
 		}

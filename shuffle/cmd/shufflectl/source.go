@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -34,8 +33,10 @@ type source struct {
 
 	key     []byte
 	formats map[string]block.Format // by the compression's name
+	types   map[string]*fieldType   // by the serializer's name
 	outputs []*output
 	faults  int // outputs that could not be opened or read
+	gaps    int // shuffles that lack outputs
 	store   *index.Store
 	opening fileSet // whose files the store finds
 }
@@ -48,7 +49,8 @@ type output struct {
 
 // newSource defines the flags that inspect, verify and cat share.
 func newSource(usage string, stderr io.Writer) *source {
-	s := &source{flags: cli.NewFlags("shufflectl "+usage, stderr), stderr: stderr, formats: map[string]block.Format{}}
+	s := &source{flags: cli.NewFlags("shufflectl "+usage, stderr), stderr: stderr}
+	s.formats, s.types = map[string]block.Format{}, map[string]*fieldType{}
 	s.progress, s.budget = cli.NewProgress(stderr), memory.NewBudget(bufferMemory)
 	s.store = index.OpenAt(func(id index.ID, suffix string) string { return s.opening.locate(id, suffix) })
 	s.flags.StringVar((*string)(&s.sparkCodec), "spark", "", "read Spark's files, written with this `codec`: lz4, snappy, zstd, lzf or none")
@@ -109,10 +111,8 @@ func (s *source) open(ctx context.Context, args []string) error {
 			return err
 		}
 	}
-	for _, g := range gather(s.outputs) {
-		if gap := g.gap(); gap != "" && !search.named && s.faults == 0 {
-			s.report("note: shuffle %d in %s %s; give all of its directories to see it whole", g.shuffle, strings.Join(g.homes, ", "), gap)
-		}
+	if !search.named && s.faults == 0 {
+		s.reportGaps(search.schemas)
 	}
 	return nil
 }
@@ -137,6 +137,10 @@ func (s *source) prepare() (err error) {
 // add opens an output. It fails only if going on is pointless.
 func (s *source) add(ctx context.Context, files fileSet) error {
 	const elsewhere = "if the shuffle has several directories, give them all"
+	if err := files.checkRegular(); err != nil {
+		s.fault(err)
+		return ctx.Err()
+	}
 	s.opening = files
 	indexPath := files.paths[index.IndexSuffix]
 	o, err := s.store.Stat(files.ID, s.plain())
@@ -165,10 +169,10 @@ func (s *source) fault(err error) {
 	s.report("%v", err)
 }
 
-// verdict is the command's error if there were faults.
+// verdict is the command's error if there were faults or gaps.
 func (s *source) verdict() error {
 	if s.faults == 0 {
-		return nil
+		return s.gapError()
 	}
 	return fmt.Errorf("found faults in %s", cli.Count(s.faults, "output"))
 }
@@ -195,19 +199,4 @@ func (s *source) format(o *output) (block.Format, error) {
 	format, err := block.Native(s.budget, compressions[i], key)
 	s.formats[name] = format
 	return format, err
-}
-
-// readSecret reads a file that should be small.
-func readSecret(path string) ([]byte, error) {
-	const most = 4 << 10
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	secret, err := io.ReadAll(io.LimitReader(file, most+1))
-	if len(secret) > most {
-		return nil, fmt.Errorf("%s has over %d bytes, which no key or token has", path, most)
-	}
-	return secret, err
 }
