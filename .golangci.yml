@@ -2,7 +2,7 @@
 version: "2"
 
 run:
-  build-tags: [large]
+  build-tags: [large, server]
 
 linters:
   default: standard

@@ -17,7 +17,7 @@ const (
 
 // sampleKeys returns some of a partition's keys, each with the part of the partition that it stands for.
 func (side Side[K, V]) sampleKeys(ctx context.Context, partition int) (map[string]volume, error) {
-	filled := slices.DeleteFunc(slices.Clone(side.statuses), func(s MapStatus) bool { return s.Sizes.Of(partition) == 0 })
+	filled := slices.DeleteFunc(slices.Clone(side.statuses), func(s MapStatus) bool { return s.volume(partition).raw == 0 })
 	sample, outputs := map[string]volume{}, min(len(filled), sampledOutputs)
 	for i := range outputs {
 		neighbours := filled[i*len(filled)/outputs : (i+1)*len(filled)/outputs]

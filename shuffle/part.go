@@ -77,10 +77,20 @@ func (h *reduceSide[K, V]) selectPart(statuses []MapStatus, part Part) (s select
 	}
 	s.from, s.to = part.From, part.To
 	s.statuses, err = h.s.checkStatuses(statuses)
-	if maps != (interval{}) {
-		s.statuses = slices.DeleteFunc(s.statuses, func(status MapStatus) bool { return !maps.has(status.Map) })
+	if err == nil && maps != (interval{}) {
+		s.statuses, err = selectMaps(s.statuses, maps)
 	}
 	return s, err
+}
+
+func selectMaps(statuses []MapStatus, maps interval) ([]MapStatus, error) {
+	for _, status := range statuses {
+		merged := interval{status.Map + 1, status.lastMap() + 1}
+		if merged.has(maps.From) || merged.has(maps.To) {
+			return nil, fmt.Errorf("maps %d to %d share one output, which a part cannot divide", status.Map, status.lastMap())
+		}
+	}
+	return slices.DeleteFunc(statuses, func(status MapStatus) bool { return !maps.has(status.Map) }), nil
 }
 
 var errUnsplittable = errors.New("a partition cannot be split, since the shuffle combines, sorts or groups")

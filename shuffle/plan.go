@@ -68,10 +68,14 @@ func (s *shuffle) volumes(statuses []MapStatus, target int64) ([]MapStatus, volu
 	}
 	sums := make(volumes, s.schema.Partitions)
 	for _, status := range statuses {
-		if status.Bytes > 0 && status.Sizes.entries() == 0 {
+		sizes := status.Sizes
+		if sizes.entries() == 0 {
+			sizes = status.RawSizes
+		}
+		if status.Bytes > 0 && sizes.entries() == 0 {
 			return nil, nil, fmt.Errorf("the status of map %d has no Sizes to plan by", status.Map)
 		}
-		for partition := range status.Sizes.All() {
+		for partition := range sizes.All() {
 			if partition >= len(sums) {
 				return nil, nil, fmt.Errorf("the status of map %d has a size for partition %d, of %d", status.Map, partition, len(sums))
 			}

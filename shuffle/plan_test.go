@@ -145,7 +145,7 @@ func TestPlanRefusesStatusesWithoutSizes(t *testing.T) {
 	statuses := writeMaps(t, h, nil, numbered("v", 100, 100))
 	_, err := h.Plan(statuses, 1)
 	require.NoError(t, err, "an empty output needs none")
-	statuses[1].Sizes = nil
+	statuses[1].Sizes, statuses[1].RawSizes = nil, nil
 	_, err = h.Plan(statuses, 1)
 	assert.ErrorContains(t, err, "map 1 has no Sizes")
 	_, err = h.PlanSplit(statuses, 1)

@@ -31,6 +31,18 @@ var sizeOfCode = func() (sizes [math.MaxUint8 + 1]int64) {
 	return sizes
 }()
 
+// NewSizes returns the estimates of each partition's bytes. A scheduler that cannot keep every output's sizes
+// can give Plan statuses that have no Sizes, and the mean of all outputs as their RawSizes.
+func NewSizes(bytes []int64) Sizes {
+	sizes := sizesBuilder{partitions: len(bytes)}
+	for partition, size := range bytes {
+		if size > 0 {
+			sizes.add(partition, size)
+		}
+	}
+	return sizes.Sizes
+}
+
 // Of returns the size of one partition.
 func (s Sizes) Of(partition int) int64 {
 	i := s.search(partition)

@@ -16,6 +16,9 @@ type MapStatus struct {
 	Shuffle int           `json:"shuffle"`
 	Map     int           `json:"map"`
 	Attempt index.Attempt `json:"attempt"`
+	// Merged is for a scheduler that runs neighbouring map tasks on one writer, so that reducers have fewer outputs to fetch.
+	// It sets how many tasks after Map did write there. The status then stands for those too.
+	Merged int `json:"merged,omitempty"`
 	// Location is the writing manager's Config.Location, or where the output was copied to since.
 	Location string `json:"location,omitempty"`
 	// Fingerprint stands for the partitioner, serializers and compression, and KeyID for the encryption key.
@@ -32,7 +35,7 @@ type MapStatus struct {
 	// PartlyCombined says that the task may have left a key's values to the reducers: its keys rarely repeated, or are in HashOrder.
 	// Its Records then depend on its memory.
 	PartlyCombined bool `json:"partlyCombined,omitempty"`
-	// Sizes are those of the stored bytes. Plans need them, and reads do not.
+	// Sizes are those of the stored bytes. Plans need them or RawSizes, and reads need neither.
 	Sizes Sizes `json:"sizes,omitempty"`
 	// RawSizes are those of the records once they are decoded. Format version 1 and a Format have none.
 	RawSizes Sizes `json:"rawSizes,omitempty"`
@@ -56,6 +59,9 @@ func (s *MapStatus) Differs(other MapStatus) bool {
 	}
 	return s.Records != other.Records && !s.PartlyCombined && !other.PartlyCombined
 }
+
+// lastMap returns the last map task whose records the output holds.
+func (s *MapStatus) lastMap() int { return s.Map + s.Merged }
 
 // showsEmpty reports whether the status proves that a range of partitions has no records.
 func (s *MapStatus) showsEmpty(from, to int) bool {
@@ -139,8 +145,10 @@ func (s *shuffle) checkStatus(status *MapStatus) error {
 		return fmt.Errorf("output of map %d: %w", status.Map, ErrKey)
 	case status.Fingerprint != s.fingerprint(status.Version) || status.Plain != (s.foreign != nil):
 		return fmt.Errorf("map %d was written with another partitioner, serializer, compression or combine", status.Map)
+	case status.Merged < 0:
+		return fmt.Errorf("the status of map %d has a negative Merged", status.Map)
 	}
-	return s.checkMapID(status.Map)
+	return cmp.Or(s.checkMapID(status.Map), s.checkMapID(status.lastMap()))
 }
 
 // checkStatuses returns a copy of the statuses in map ID order, if they are fit to be read together.
@@ -156,18 +164,19 @@ func (s *shuffle) checkStatuses(statuses []MapStatus) ([]MapStatus, error) {
 	}
 	if !rising {
 		slices.SortFunc(statuses, func(a, b MapStatus) int { return cmp.Compare(a.Map, b.Map) })
-		for i := 1; i < len(statuses); i++ {
-			if statuses[i-1].Map == statuses[i].Map {
-				return nil, fmt.Errorf("the status of map %d is repeated", statuses[i].Map)
-			}
-		}
 	}
-	if len(statuses) < s.maps {
-		lacking := 0
-		for lacking < len(statuses) && statuses[lacking].Map == lacking {
-			lacking++
+	last := -1 // of the maps that the statuses so far stand for
+	for i := range statuses {
+		if statuses[i].Map <= last {
+			return nil, fmt.Errorf("the status of map %d is repeated", statuses[i].Map)
 		}
-		return nil, fmt.Errorf("the status of map %d is lacking, of %d maps", lacking, s.maps)
+		if s.maps > 0 && statuses[i].Map > last+1 {
+			break
+		}
+		last = statuses[i].lastMap()
+	}
+	if last < s.maps-1 {
+		return nil, fmt.Errorf("the status of map %d is lacking, of %d maps", last+1, s.maps)
 	}
 	return statuses, nil
 }

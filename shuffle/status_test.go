@@ -150,3 +150,45 @@ func TestReadRefusesStatusesThatCouldGiveAWrongAnswer(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestAMergedStatusStandsForTheMapsThatSharedItsWriter(t *testing.T) {
+	d := pairs(1)
+	d.Maps = 5
+	h, records := register(t, newManager(t, shuffle.Config{}), d), numbered("v", 10, 10)
+	read := func(firstMerged, lastMerged int, part shuffle.Part) (got []pair, _ error) {
+		first, last := writeMap(t, h, 0, records[:6]), writeMap(t, h, 3, records[6:])
+		first.Merged, last.Merged, part.To = firstMerged, lastMerged, 1
+		err := h.ReadPart(t.Context(), []shuffle.MapStatus{last, first}, part, func(key, value string) error {
+			got = append(got, pair{Key: key, Value: value})
+			return nil
+		})
+		return got, err
+	}
+	got, err := read(2, 1, shuffle.Part{})
+	require.NoError(t, err)
+	assert.Equal(t, records, got)
+	got, err = read(2, 1, shuffle.Part{FromMap: 3})
+	require.NoError(t, err)
+	assert.Equal(t, records[6:], got)
+
+	for text, merged := range map[string][2]int{
+		"map 2 is lacking": {1, 1}, "map 4 is lacking": {2, 0}, "map 3 is repeated": {3, 1}, "5 is not below": {2, 2}, "negative": {-1, 1},
+	} {
+		_, err = read(merged[0], merged[1], shuffle.Part{})
+		assert.ErrorContains(t, err, text)
+	}
+	for _, part := range []shuffle.Part{{FromMap: 2}, {ToMap: 1}} {
+		_, err = read(2, 1, part)
+		assert.ErrorContains(t, err, "maps 0 to 2 share one output")
+	}
+}
+
+func TestAPlanCanGoByRawSizesAlone(t *testing.T) {
+	h := register(t, newManager(t, shuffle.Config{}), pairs(4))
+	status := writeMap(t, h, 0, numbered("v", 10, 10))
+	status.Sizes, status.RawSizes = nil, shuffle.NewSizes([]int64{400, 0, 400, 900})
+	parts, err := h.Plan([]shuffle.MapStatus{status}, 1000)
+	require.NoError(t, err)
+	require.Len(t, parts, 2)
+	assert.Equal(t, 3, parts[1].From)
+}

@@ -7,7 +7,6 @@ require (
 	github.com/sortshuffle/sortshuffle v0.0.0
 	github.com/sortshuffle/sortshuffle/shuffle/objectstore v0.0.0
 	github.com/sortshuffle/sortshuffle/shuffle/temporal v0.0.0
-	github.com/stretchr/testify v1.12.1
 	go.temporal.io/sdk v1.53.0
 	gocloud.dev v0.51.0
 )
@@ -52,6 +51,7 @@ require (
 	github.com/pierrec/lz4/v4 v4.2.1 // indirect
 	github.com/robfig/cron v1.2.0 // indirect
 	github.com/stretchr/objx v0.5.3 // indirect
+	github.com/stretchr/testify v1.12.1 // indirect
 	github.com/zeebo/xxh3 v1.2.1 // indirect
 	go.opentelemetry.io/auto/sdk v1.2.1 // indirect
 	go.opentelemetry.io/otel v1.47.0 // indirect

@@ -42,3 +42,17 @@ func makeBucket(ctx context.Context, o options) error {
 	_, err = client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: &address.Host})
 	return err
 }
+
+// listObjects prints the first keys in a bucket.
+func listObjects(ctx context.Context, o options) error {
+	bucket, err := blob.OpenBucket(ctx, o.bucket)
+	if err != nil {
+		return err
+	}
+	defer bucket.Close()
+	objects, _, err := bucket.ListPage(ctx, blob.FirstPageToken, 1000, nil)
+	for _, object := range objects {
+		fmt.Println(object.Key)
+	}
+	return err
+}

@@ -16,13 +16,13 @@ import (
 
 // A wordCount is the whole job, and is the same in one process as on many. Each input file is a map task.
 type wordCount struct {
-	handle  *shuffle.Handle[string, int64]
-	in, out string
-	files   []os.DirEntry
+	options
+	handle *shuffle.Handle[string, int64]
+	files  []os.DirEntry
 }
 
-func newWordCount(manager *shuffle.Manager, in, out string) (*wordCount, error) {
-	files, err := os.ReadDir(in)
+func newWordCount(manager *shuffle.Manager, o options) (*wordCount, error) {
+	files, err := os.ReadDir(o.in)
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +34,7 @@ func newWordCount(manager *shuffle.Manager, in, out string) (*wordCount, error) 
 		Combine:     func(a, b int64) int64 { return a + b },
 		Sorted:      true,
 	})
-	return &wordCount{handle, in, out, files}, err
+	return &wordCount{o, handle, files}, err
 }
 
 func (c *wordCount) tasks() shuffle.Tasks[string, int64] {
@@ -58,6 +58,7 @@ func (c *wordCount) split(_ context.Context, mapID int, w *shuffle.Writer[string
 }
 
 func (c *wordCount) print(ctx context.Context, statuses []shuffle.MapStatus, partition int) error {
+	hold(ctx, c.hold)
 	return temporal.WriteOnce(filepath.Join(c.out, fmt.Sprint("part-", partition)), func(w io.Writer) error {
 		return c.handle.Read(ctx, statuses, partition, partition+1, func(word string, n int64) error {
 			_, err := fmt.Fprintln(w, word, n)

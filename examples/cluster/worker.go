@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/worker"
 	"gocloud.dev/blob"
 	_ "gocloud.dev/blob/s3blob"
@@ -63,7 +64,7 @@ func workWithBucket(ctx context.Context, o options) error {
 		return err
 	}
 	defer bucket.Close()
-	store, err := objectstore.New(bucket, objectstore.Config{Prefix: queue})
+	store, err := objectstore.New(bucket, objectstore.Config{Prefix: o.job})
 	if err != nil {
 		return err
 	}
@@ -76,17 +77,13 @@ func workWithBucket(ctx context.Context, o options) error {
 }
 
 func takeTasks(ctx context.Context, o options, config temporal.Config) error {
-	count, err := newWordCount(config.Manager, o.in, o.out)
-	if err != nil {
-		return err
-	}
 	c, err := dial(ctx, o.temporal)
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	config.Queue, config.Options = queue, worker.Options{MaxHeartbeatThrottleInterval: time.Second}
-	w, err := temporal.NewWorker(c, count.handle, holding(count.tasks(), o.hold), config)
+	config.Queue = o.job
+	w, err := newWorker(c, o, config)
 	if err != nil {
 		return err
 	}
@@ -99,21 +96,27 @@ func takeTasks(ctx context.Context, o options, config temporal.Config) error {
 	return nil
 }
 
+func newWorker(c client.Client, o options, config temporal.Config) (worker.Worker, error) {
+	if o.job == "pipeline" {
+		return temporal.NewPool(c, config, ranking)
+	}
+	count, err := newWordCount(config.Manager, o)
+	if err != nil {
+		return nil, err
+	}
+	return temporal.NewWorker(c, count.handle, count.tasks(), config)
+}
+
 func logCommit(e shuffle.Event) {
 	if e.Kind == shuffle.EventCommit {
-		log.Print("committed ", e.Map)
+		log.Print("committed ", e.Shuffle, "/", e.Map)
 	}
 }
 
-// holding keeps reducers waiting while a file exists, so that the script can kill a worker between the two stages.
-func holding(tasks shuffle.Tasks[string, int64], file string) shuffle.Tasks[string, int64] {
-	reduce := tasks.Reduce
-	tasks.Reduce = func(ctx context.Context, statuses []shuffle.MapStatus, partition int) error {
-		log.Print("reducing ", partition)
-		for _, err := os.Stat(file); err == nil && ctx.Err() == nil; _, err = os.Stat(file) {
-			time.Sleep(50 * time.Millisecond)
-		}
-		return reduce(ctx, statuses, partition)
+// hold waits while a file exists, so that the script can harm a worker at a known point of the job.
+func hold(ctx context.Context, file string) {
+	for _, err := os.Stat(file); err == nil && ctx.Err() == nil; _, err = os.Stat(file) {
+		log.Print("holding")
+		time.Sleep(100 * time.Millisecond)
 	}
-	return tasks
 }

@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"github.com/sortshuffle/sortshuffle/shuffle"
+	"github.com/sortshuffle/sortshuffle/shuffle/dag"
 )
 
 // Join returns what f makes of each pair of a left and a right item that have equal keys. Each left item of a key,
@@ -73,6 +74,7 @@ func (j join[L, R, K, U]) plan(read func(*task, *step, joinPart[K, L, R], func(U
 		keys := keysOf[K](r, s)
 		left.stage = newStage(r, s, plain(byHash(keys, valuesOf[L](r, s))))
 		right.stage = newStage(r, s, plain(byHash(keys, valuesOf[R](r, s))))
+		left.role, right.role = ", left side", ", right side"
 		return func() (source[U], error) {
 			if err := writeSides(left, right); err != nil {
 				return source[U]{}, err
@@ -80,9 +82,12 @@ func (j join[L, R, K, U]) plan(read func(*task, *step, joinPart[K, L, R], func(U
 			_, leftRaw, _ := left.totals()
 			_, rightRaw, _ := right.totals()
 			leftSide, rightSide := left.handle.Side(left.statuses), right.handle.Side(right.statuses)
-			parts, err := shuffle.PlanJoin(r.ctx, leftSide, rightSide, shuffle.Inner, r.partBytes(leftRaw+rightRaw))
+			target := r.partBytes(leftRaw+rightRaw, len(left.statuses)+len(right.statuses))
+			parts, err := decide(r, func() ([]shuffle.PartPair, error) {
+				return shuffle.PlanJoin(r.ctx, leftSide, rightSide, r.joinPlan(), target)
+			})
 			return source[U]{
-				parts: len(parts), bytes: leftRaw + rightRaw,
+				parts: len(parts), bytes: leftRaw + rightRaw, reads: []dag.Read{left.readBy(len(parts)), right.readBy(len(parts))},
 				release: func() error { return cmp.Or(left.remove(), right.remove()) },
 				read: func(t *task, part int, emit func(U) error) error {
 					t.at = s
@@ -93,13 +98,22 @@ func (j join[L, R, K, U]) plan(read func(*task, *step, joinPart[K, L, R], func(U
 	}
 }
 
+// joinPlan returns which sides of a hot key may be divided. Dividing the right side picks left records by their places,
+// which an output that is made again on a cluster is not checked to keep.
+func (r *run) joinPlan() shuffle.JoinType {
+	if r.cluster != nil {
+		return shuffle.LeftOuter
+	}
+	return shuffle.Inner
+}
+
 // A joinSide is the stage of one of a join's inputs.
 type joinSide[K, T any] struct {
 	*stage[K, T, T]
 	input   opener[T]
 	key     func(T) K
 	items   source[T]
-	resumed bool
+	written bool
 }
 
 // writeSides opens both inputs before it writes either, since both need the same partitions.
@@ -117,14 +131,18 @@ func writeSides[K, L, R any](left *joinSide[K, L], right *joinSide[K, R]) error 
 }
 
 func (side *joinSide[K, T]) openInput() (err error) {
-	if side.resumed = side.resume(); !side.resumed {
+	if side.run.cluster != nil { // where all stages have the same partitions
+		side.written = true
+		return fill(side.stage, side.input, keyedBy(side.step, side.key))
+	}
+	if side.written = side.resume(); !side.written {
 		side.items, err = side.input()
 	}
 	return err
 }
 
 func (side *joinSide[K, T]) write(partitions int) error {
-	if side.resumed {
+	if side.written {
 		return nil
 	}
 	return write(side.stage, side.items, partitions, keyedBy(side.step, side.key))

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sortshuffle/sortshuffle/internal/textfile"
 	"github.com/sortshuffle/sortshuffle/shuffle"
@@ -19,30 +20,35 @@ import (
 // Large files are read by several cores, and small ones share a task.
 func Lines(paths ...string) Dataset[string] {
 	paths = slices.Clone(paths)
-	identify := func(*run) string { return describeFiles(paths) }
+	identify := func(r *run) string { return r.describeFiles(paths) }
 	return newDataset(step{kind: "Lines", identify: identify}, func(r *run, s *step) opener[string] {
-		return func() (source[string], error) {
-			parts, bytes, err := divideFiles(r.ctx, paths, partsPerWorker*r.parallelism)
+		return sync.OnceValues(func() (source[string], error) {
+			parts, bytes, err := r.divideFiles(paths)
 			return splits(s, len(parts), bytes, func(ctx context.Context, part int, emit func(string) error) error {
 				return eachLine(ctx, parts[part], emit)
 			}), r.blame(s, err)
-		}
+		})
 	})
 }
 
 // describeFiles leaves errors for the read to find.
-func describeFiles(paths []string) string {
+func (r *run) describeFiles(paths []string) string {
 	var text strings.Builder
 	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil {
-			fmt.Fprintf(&text, "%q %d %d\n", path, info.Size(), info.ModTime().UnixNano())
+		info, err := os.Stat(path)
+		if err != nil {
+			continue
+		}
+		fmt.Fprintf(&text, "%q %d", path, info.Size())
+		if r.cluster == nil { // on a cluster, each worker may have its own copy
+			fmt.Fprintf(&text, " %d\n", info.ModTime().UnixNano())
 		}
 	}
 	return text.String()
 }
 
-// divideFiles returns about so many parts of similar size, or more if those would be large, and the files' total size.
-func divideFiles(ctx context.Context, paths []string, wanted int) (parts [][]textfile.Piece, total int64, _ error) {
+// divideFiles returns parts of similar size, and the files' total size.
+func (r *run) divideFiles(paths []string) (parts [][]textfile.Piece, total int64, _ error) {
 	const openCost = 4 << 10 // bytes that take as long to read as a file does to open
 	sizes := make([]int64, len(paths))
 	for i, path := range paths {
@@ -52,16 +58,23 @@ func divideFiles(ctx context.Context, paths []string, wanted int) (parts [][]tex
 			return nil, 0, err
 		case info.IsDir():
 			return nil, 0, fmt.Errorf("%q is a directory: name its files, as filepath.Glob finds them", path)
+		case !info.Mode().IsRegular() && r.cluster != nil:
+			return nil, 0, fmt.Errorf("%q is not a regular file, so it cannot be read again on another machine, as a cluster needs", path)
 		case !info.Mode().IsRegular():
 			total += unknownSize
 		}
 		sizes[i] = info.Size()
 		total += sizes[i] + openCost
 	}
-	target := min(max(total/int64(wanted), 64<<10), 16<<20)
+	target := max(total/int64(partsPerWorker*r.parallelism), 64<<10)
+	if r.cluster == nil {
+		target = min(target, 16<<20)
+	} else { // where a part may cost a task and an output, and each worker looks for all the cuts
+		target = max(target, min(total/32, 1<<20))
+	}
 	filled := target
 	for i, path := range paths {
-		pieces, err := textfile.Cut(ctx, path, sizes[i], target, "\n")
+		pieces, err := textfile.Cut(r.ctx, path, sizes[i], target, "\n")
 		if err != nil {
 			return nil, 0, err
 		}

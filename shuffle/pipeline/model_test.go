@@ -59,7 +59,7 @@ func ends(a, b string) string {
 	return (a + b)[:12] + (a + b)[len(a)+len(b)-12:]
 }
 
-func drawSource(rng *rand.Rand) model {
+func drawSource(rng *rand.Rand, stream func([]item) pipeline.Dataset[item]) model {
 	n, keys, padding := []int{0, 1, 50, 3000, 20_000}[rng.IntN(5)], 1+rng.Int64N(1<<rng.IntN(16)), rng.IntN(1<<rng.IntN(8))
 	hot := rng.IntN(3) * 45 // percent
 	items := make([]item, n)
@@ -196,8 +196,8 @@ func drawJoin(rng *rand.Rand, l, r model) (out model) {
 }
 
 // drawPlan builds each step on the last and on any earlier one, so that some are shared.
-func drawPlan(rng *rand.Rand) model {
-	models := []model{drawSource(rng), drawGrouping(rng, drawSource(rng)), drawSource(rng)}
+func drawPlan(rng *rand.Rand, stream func([]item) pipeline.Dataset[item]) model {
+	models := []model{drawSource(rng, stream), drawGrouping(rng, drawSource(rng, stream)), drawSource(rng, stream)}
 	for range 1 + rng.IntN(6) {
 		in, other := models[len(models)-1], models[rng.IntN(len(models))]
 		switch rng.IntN(6) {
@@ -240,7 +240,7 @@ func TestRandomPlansGiveTheModelsItemsInOrderUnderAnyBudgetAndCores(t *testing.T
 	for seed := range seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 1))
-			want := drawPlan(rng)
+			want := drawPlan(rng, stream)
 			t.Log(want.dataset)
 			useCores(t, []int{1, 2, 3, 16}[rng.IntN(4)])
 			c := drawConfig(rng)

@@ -50,41 +50,54 @@ func (r *ranges[K]) of(encoded []byte) (int, error) {
 	return r.Partition(key, encoded), nil
 }
 
-func (r *ranges[K]) choose(keys []partitioner.SampledKey) (err error) {
+// bounds are what a sample tells of the keys. They are plain data.
+type bounds struct {
+	partitioner.Bounds
+	Hot [][]byte // common keys, which have a partition each
+}
+
+func (r *ranges[K]) choose(keys []partitioner.SampledKey) (b bounds, err error) {
 	sample := partitioner.Sample{Serializer: r.keys.Name(), Size: mostSamples, Keys: keys}
 	if r.compare == nil {
 		return r.chooseByEncoding(sample)
 	}
-	bounds, err := partitioner.ChooseBoundsFunc(r.keys, r.compare, r.partitions, sample)
-	if err == nil {
-		r.byCompare, err = partitioner.RangeFunc("", r.keys, bounds, r.compare)
-	}
-	return err
+	b.Bounds, err = partitioner.ChooseBoundsFunc(r.keys, r.compare, r.partitions, sample)
+	return b, err
 }
 
 // chooseByEncoding gives each common key a partition to itself, which ends at the least bytes that follow the key's.
-func (r *ranges[K]) chooseByEncoding(sample partitioner.Sample) error {
+func (r *ranges[K]) chooseByEncoding(sample partitioner.Sample) (b bounds, err error) {
 	counts := map[string]int{}
-	var hot [][]byte
 	for _, k := range sample.Keys {
 		counts[string(k.Encoded)]++
 		if counts[string(k.Encoded)] == 4*len(sample.Keys)/r.partitions+2 {
-			hot = append(hot, k.Encoded)
+			b.Hot = append(b.Hot, k.Encoded)
 		}
 	}
-	bounds, err := partitioner.ChooseBounds(r.partitions-2*len(hot), sample)
-	if err != nil {
+	if b.Bounds, err = partitioner.ChooseBounds(r.partitions-2*len(b.Hot), sample); err != nil {
+		return b, err
+	}
+	for _, key := range b.Hot {
+		b.Keys = append(b.Keys, key, append(bytes.Clone(key), 0))
+	}
+	slices.SortFunc(b.Keys, bytes.Compare)
+	b.Keys, b.Serializer, b.Partitions = slices.CompactFunc(b.Keys, bytes.Equal), codec.Bytes.Name(), r.partitions
+	return b, nil
+}
+
+// use sets the bounds. Later calls do nothing, since tasks may be running by then.
+func (r *ranges[K]) use(b bounds) (err error) {
+	switch {
+	case r.byCompare != nil || r.byEncoding != nil:
+		return nil
+	case r.compare != nil:
+		r.byCompare, err = partitioner.RangeFunc("", r.keys, b.Bounds, r.compare)
 		return err
 	}
-	for _, key := range hot {
-		bounds.Keys = append(bounds.Keys, key, append(bytes.Clone(key), 0))
-	}
-	slices.SortFunc(bounds.Keys, bytes.Compare)
-	bounds.Keys, bounds.Serializer, bounds.Partitions = slices.CompactFunc(bounds.Keys, bytes.Equal), codec.Bytes.Name(), r.partitions
-	if r.byEncoding, err = partitioner.Range(codec.Bytes, bounds); err != nil {
+	if r.byEncoding, err = partitioner.Range(codec.Bytes, b.Bounds); err != nil {
 		return err
 	}
-	for _, key := range hot {
+	for _, key := range b.Hot {
 		r.hot = append(r.hot, r.byEncoding.Partition(nil, key))
 	}
 	return nil

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/shuffle"
+	"github.com/sortshuffle/sortshuffle/shuffle/dag"
 )
 
 // A readFunc emits what some of a stage's outputs have in a range of partitions.
@@ -27,7 +28,9 @@ func byOutput(statuses []shuffle.MapStatus, from, to int) []section {
 // divide returns the stage's partitions in ranges that suit a task.
 func (st *stage[K, V, A]) divide() (sections []section, _ error) {
 	_, raw, _ := st.totals()
-	parts, err := st.handle.Plan(st.statuses, st.run.partBytes(raw))
+	parts, err := decide(st.run, func() ([]shuffle.Part, error) {
+		return st.handle.Plan(st.statuses, st.run.partBytes(raw, len(st.statuses)))
+	})
 	for _, part := range parts {
 		sections = append(sections, section{st.statuses, part.From, part.To, part.Bytes})
 	}
@@ -39,7 +42,7 @@ func reading[U any](s *step, o *outputs, sections []section, read readFunc[U]) s
 	stored, raw, records := o.totals()
 	weight := (2*float64(raw) + float64(records)*float64(memory.SizeOf[U](2))) / float64(max(stored, 1)) // of a stored byte
 	return source[U]{
-		parts: len(sections), bytes: raw, release: o.remove,
+		parts: len(sections), bytes: raw, release: o.remove, reads: []dag.Read{o.readBy(len(sections))},
 		weigh: func(part int) int64 { return int64(weight * float64(sections[part].bytes)) },
 		read: func(t *task, part int, emit func(U) error) error {
 			t.at = s
@@ -47,6 +50,13 @@ func reading[U any](s *step, o *outputs, sections []section, read readFunc[U]) s
 			return t.fail(s, read(t, own.statuses, own.from, own.to, emit))
 		},
 	}
+}
+
+// readingOutputs returns a source that has a part for each output of a stage with one partition.
+func readingOutputs[U any](s *step, o *outputs, read readFunc[U]) source[U] {
+	items := reading(s, o, byOutput(o.statuses, 0, 1), read)
+	items.reads[0].OneToOne = true
+	return items
 }
 
 // through returns a dataset that is read from a stage which its input fills.

@@ -21,6 +21,7 @@ type run struct {
 	memory      int64
 	parallelism int
 	progress    *reporter
+	cluster     *cluster // if the stages are for a scheduler to run
 
 	shared       map[*step]any // an opener of the step's own type
 	limits       map[*step]int // how many of a step's first items are used, if not all
@@ -28,17 +29,22 @@ type run struct {
 	stages       []*outputs
 }
 
-// execute plans a dataset, writes its shuffles, and calls use with its items. It removes the shuffles however that ends.
-func execute[T any](ctx context.Context, m *shuffle.Manager, last *step, plan func(*run) opener[T], use func(*run, source[T]) error) (err error) {
+func newRun(ctx context.Context, m *shuffle.Manager, last *step) (*run, error) {
 	if m == nil {
-		return errors.New("pipeline: the manager is nil")
+		return nil, errors.New("pipeline: the manager is nil")
 	}
 	r := &run{
 		graph: newGraph(last), ctx: ctx, manager: m, memory: m.Stats().MemoryLimit, progress: reporterOf(ctx),
 		shared: map[*step]any{}, limits: map[*step]int{}, fingerprints: map[*step]fingerprint{},
 	}
 	r.parallelism = memory.Parallelism(r.memory)
-	if err := cmp.Or(r.err, ctx.Err()); err != nil {
+	return r, cmp.Or(r.err, ctx.Err())
+}
+
+// execute plans a dataset, writes its shuffles, and calls use with its items. It removes the shuffles however that ends.
+func execute[T any](ctx context.Context, m *shuffle.Manager, last *step, plan func(*run) opener[T], use func(*run, source[T]) error) (err error) {
+	r, err := newRun(ctx, m, last)
+	if err != nil {
 		return err
 	}
 	done := false
@@ -65,7 +71,7 @@ func (r *run) cleanUp(done bool, failure error) (err error) {
 	return err
 }
 
-// refuse ends the run before its work begins.
+// refuse ends the run before its work begins, unless err is nil.
 func (r *run) refuse(s *step, err error) {
 	if r.err == nil {
 		r.err = r.blame(s, err)

@@ -5,8 +5,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"sync"
-	"sync/atomic"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/sortshuffle/sortshuffle/partitioner"
 )
@@ -17,43 +17,53 @@ const (
 	mostSamples         = 8192
 )
 
-// A sample is a random choice of a sort's encoded keys, within a number and a size. It is safe for concurrent use.
-type sample struct {
-	mostBytes int64
-	cutoff    atomic.Uint64 // of the tickets that are kept
-
-	mu    sync.Mutex
-	keys  []partitioner.SampledKey
-	bytes int64
+// sampleKeys returns a fair choice among the keys of so many records. It is the same each time, so that it can be made again.
+func sampleKeys(records source[rawRecord], count int64) source[[]byte] {
+	cutoff := math.MaxUint64 / uint64(max(count/mostSamples, sampleEvery))
+	return transformed(records, func(_ *task, emit func([]byte) error) func(rawRecord) error {
+		var place uint64
+		return func(record rawRecord) error {
+			place++
+			if xxh3.HashSeed(record.key, place) > cutoff {
+				return nil
+			}
+			return emit(record.key)
+		}
+	})
 }
 
-func newSample(memory int64) *sample {
-	s := &sample{mostBytes: memory / 32}
-	s.cutoff.Store(math.MaxUint64 / sampleEvery)
-	return s
+// A sample is a random choice of a sort's encoded keys, within a number and a size.
+type sample struct {
+	mostBytes int64
+	cutoff    uint64 // of the tickets that are kept
+	keys      []partitioner.SampledKey
+	bytes     int64
+}
+
+func (r *run) newSample() *sample {
+	if r.cluster != nil { // where the bounds are part of a plan, which must stay small
+		return &sample{mostBytes: 128 << 10, cutoff: math.MaxUint64}
+	}
+	return &sample{mostBytes: r.memory / 32, cutoff: math.MaxUint64}
 }
 
 // offer adds a copy of a key, with the chance that all those in the sample have had.
 func (s *sample) offer(key []byte) {
-	if rand.Uint64() <= s.cutoff.Load() {
-		s.add(bytes.Clone(key))
+	ticket := rand.Uint64()
+	if ticket >= s.cutoff || int64(len(key)) > s.mostBytes {
+		return
 	}
-}
-
-func (s *sample) add(key []byte) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.keys = append(s.keys, partitioner.SampledKey{Ticket: rand.Uint64N(s.cutoff.Load() + 1), Encoded: key})
+	s.keys = append(s.keys, partitioner.SampledKey{Ticket: ticket, Encoded: bytes.Clone(key)})
 	s.bytes += int64(len(key))
-	for len(s.keys) > mostSamples || s.bytes > s.mostBytes && len(s.keys) > 1 {
-		s.halve()
+	for len(s.keys) > mostSamples || s.bytes > s.mostBytes {
+		s.lowerCutoff()
 	}
 }
 
-func (s *sample) halve() {
-	cutoff := s.cutoff.Load() / 2
-	s.cutoff.Store(cutoff)
-	s.keys = slices.DeleteFunc(s.keys, func(k partitioner.SampledKey) bool { return k.Ticket >= cutoff })
+// lowerCutoff drops about an eighth of the keys.
+func (s *sample) lowerCutoff() {
+	s.cutoff -= s.cutoff / 8
+	s.keys = slices.DeleteFunc(s.keys, func(k partitioner.SampledKey) bool { return k.Ticket >= s.cutoff })
 	s.bytes = 0
 	for _, k := range s.keys {
 		s.bytes += int64(len(k.Encoded))

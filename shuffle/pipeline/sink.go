@@ -138,6 +138,7 @@ func keptDataset[T any](h handle[struct{}, T, T], o *outputs, site uintptr) Data
 	s := &step{kind: "Keep", site: site, items: reflect.TypeFor[T](), rereads: true}
 	s.identify = func(*run) string { return strconv.Itoa(h.ID()) }
 	return Dataset[T]{s, func(r *run, s *step) opener[T] {
+		r.refuseOnCluster(s, "use the dataset that was given to Keep")
 		if o.removed.Load() {
 			r.refuse(s, errReleased)
 		}

@@ -56,95 +56,124 @@ type sort[T, K, V any] struct {
 	encodeKey func(dst []byte, item T) ([]byte, error)
 	record    recorder[T, K, V]
 	read      readFunc[T]
+	ranges    *ranges[K]
 
-	unsorted *stage[K, V, V] // holds an input that can be read only once, while that is sampled
-	sample   *sample
-	ranges   *ranges[K]
+	// These are set for an input that can be read only once. The first holds it while the second takes a sample of its keys.
+	unsorted *stage[K, V, V]
+	sampled  store[[]byte]
 }
 
 func newSort[T, K, V any](r *run, s *step, input opener[T], encodeKey func([]byte, T) ([]byte, error), d shuffle.Dependency[K, V]) *sort[T, K, V] {
-	so := &sort[T, K, V]{input: input, encodeKey: encodeKey, sample: newSample(r.memory), ranges: &ranges[K]{keys: d.Key, compare: d.Compare}}
+	so := &sort[T, K, V]{input: input, encodeKey: encodeKey, ranges: &ranges[K]{keys: d.Key, compare: d.Compare}}
+	// Gob's values cannot be copied raw. With no sample they go to one range, which one task sorts.
+	if s.inputs[0].origin().kind != "FromSlice" && d.Value.Relocatable() {
+		so.unsorted, so.sampled = newStage(r, s, unpartitioned(d.Key, d.Value)), newStore[[]byte](r, s)
+		so.unsorted.role, so.sampled.role = ", storing", ", sampling"
+	}
 	l := plain(d)
 	l.partitioner = so.ranges.partitioner
-	so.unsorted, so.stage = newStage(r, s, unpartitioned(d.Key, d.Value)), newStage(r, s, l)
+	so.stage = newStage(r, s, l)
 	return so
 }
 
-func (so *sort[T, K, V]) open() (source[T], error) {
-	if !so.resume() {
-		if err := so.writeRanges(); err != nil {
-			return source[T]{}, err
-		}
+func (so *sort[T, K, V]) open() (_ source[T], err error) {
+	if so.unsorted == nil {
+		err = fill(so.stage, so.sampleSlice, so.record)
+	} else {
+		err = fill(so.stage, so.sampleUnsorted, so.copyRecord)
+	}
+	if err != nil {
+		return source[T]{}, err
 	}
 	sections, err := so.divide()
 	return reading(so.step, so.outputs, so.ranges.splitHot(sections), so.read), err
 }
 
-func (so *sort[T, K, V]) writeRanges() error {
-	if so.unsorted.resume() {
-		return so.copyUnsorted()
-	}
+// sampleSlice opens the input, and chooses the ranges from the items that are at hand.
+func (so *sort[T, K, V]) sampleSlice() (source[T], error) {
 	in, err := so.input()
 	if err != nil {
-		return err
+		return in, err
 	}
-	// Gob's values cannot be copied raw. With no sample they go to one range, which one task sorts.
-	if in.slice != nil || !so.dependency.Value.Relocatable() {
-		if err := so.chooseRanges(in.bytes, in.slice); err != nil {
-			return err
-		}
-		return write(so.stage, in, so.ranges.partitions, so.record)
-	}
-	if err := write(so.unsorted, in, 1, so.record); err != nil {
-		return err
-	}
-	return so.copyUnsorted()
-}
-
-// chooseRanges registers the stage, with bounds from the sample and from any items that are at hand.
-func (so *sort[T, K, V]) chooseRanges(bytes int64, items []T) error {
-	if err := so.stage.open(so.run.partitions(bytes)); err != nil {
-		return err
-	}
-	return so.run.task(so.run.ctx, so.step, func(*task) error {
-		for range min(len(items)/sampleEvery, samplesPerPartition*so.ranges.partitions, mostSamples) {
-			key, err := so.encodeKey(nil, items[rand.IntN(len(items))])
+	return in, so.chooseRanges(in.bytes, func(keys *sample) error {
+		for range min(len(in.slice)/sampleEvery, samplesPerPartition*so.ranges.partitions, mostSamples) {
+			key, err := so.encodeKey(nil, in.slice[rand.IntN(len(in.slice))])
 			if err != nil {
 				return err
 			}
-			so.sample.add(key)
+			keys.offer(key)
 		}
-		return so.ranges.choose(so.sample.keys)
+		return nil
 	})
 }
 
 type rawRecord struct{ key, value []byte }
 
-// copyUnsorted reads the stored records twice, and decodes none: for the sample, and then into their ranges.
-func (so *sort[T, K, V]) copyUnsorted() error {
-	r, s, from := so.run, so.step, so.unsorted
-	records := reading(s, from.outputs, byOutput(from.statuses, 0, 1), func(t *task, statuses []shuffle.MapStatus, _, _ int, emit func(rawRecord) error) error {
-		return from.handle.ReadRaw(t.ctx, statuses, 0, 1, func(key, value []byte) error { return emit(rawRecord{key, value}) })
-	})
-	err := r.tasks(s, records.parts, r.parallelism, func(t *task, part int) error {
-		return records.read(t, part, func(record rawRecord) error {
-			so.sample.offer(record.key)
+// sampleUnsorted stores the input, and chooses the ranges from a pass over its records. It returns them undecoded.
+func (so *sort[T, K, V]) sampleUnsorted() (source[rawRecord], error) {
+	records := share(so.run, so.openUnsorted, 2)
+	keys, err := so.sampled.of(func() (source[[]byte], error) {
+		in, err := records()
+		_, _, count := so.unsorted.totals()
+		return sampleKeys(in, count), err
+	})()
+	if err != nil {
+		return source[rawRecord]{}, err
+	}
+	in, err := records()
+	if err != nil {
+		return in, err
+	}
+	return in, so.chooseRanges(in.bytes, func(sample *sample) error {
+		err := so.sampled.handle.Read(so.run.ctx, so.sampled.statuses, 0, 1, func(_ struct{}, key []byte) error {
+			sample.offer(key)
 			return nil
 		})
+		if err != nil || so.run.cluster != nil {
+			return err
+		}
+		return keys.release()
 	})
-	if err == nil {
-		err = so.chooseRanges(records.bytes, nil)
+}
+
+func (so *sort[T, K, V]) openUnsorted() (source[rawRecord], error) {
+	from := so.unsorted
+	err := fill(from, so.input, so.record)
+	return readingOutputs(so.step, from.outputs, func(t *task, statuses []shuffle.MapStatus, _, _ int, emit func(rawRecord) error) error {
+		return from.handle.ReadRaw(t.ctx, statuses, 0, 1, func(key, value []byte) error { return emit(rawRecord{key, value}) })
+	}), err
+}
+
+func (so *sort[T, K, V]) copyRecord(_ *task, out *output[K, V]) func(rawRecord) error {
+	return func(record rawRecord) error {
+		partition, err := so.ranges.of(record.key)
+		if err == nil {
+			err = out.writer.WriteRaw(partition, record.key, record.value)
+		}
+		return out.wrote(err)
 	}
-	if err != nil {
+}
+
+// chooseRanges registers the stage for so many bytes, with bounds from the sample that take fills.
+func (so *sort[T, K, V]) chooseRanges(bytes int64, take func(*sample) error) error {
+	r := so.run
+	if err := so.stage.open(r.partitions(bytes)); err != nil {
 		return err
 	}
-	return write(so.stage, records, so.ranges.partitions, func(_ *task, out *output[K, V]) func(rawRecord) error {
-		return func(record rawRecord) error {
-			partition, err := so.ranges.of(record.key)
-			if err == nil {
-				err = out.writer.WriteRaw(partition, record.key, record.value)
+	return r.task(r.ctx, so.step, func(*task) error {
+		chosen, err := decide(r, func() (bounds, error) {
+			keys := r.newSample()
+			if err := take(keys); err != nil {
+				return bounds{}, err
 			}
-			return out.wrote(err)
+			return so.ranges.choose(keys.keys)
+		})
+		if err != nil || !r.runsTasks() {
+			return err
 		}
+		if r.cluster != nil { // where the plan of the next stage does not see this one's
+			chosen.Hot = nil
+		}
+		return so.ranges.use(chosen)
 	})
 }

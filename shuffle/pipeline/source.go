@@ -61,7 +61,7 @@ func ready[T any](src source[T]) opener[T] {
 // The steps up to the next shuffle get one core, and are done with each item before the stream goes on.
 func FromSeq[T any](items iter.Seq2[T, error]) Dataset[T] {
 	s := step{kind: "FromSeq", functions: []reflect.Value{reflect.ValueOf(items)}}
-	return newDataset(s, planSplits(1, func(_ context.Context, _ int, emit func(T) error) error {
+	plan := planSplits(1, func(_ context.Context, _ int, emit func(T) error) error {
 		for item, err := range items {
 			if err == nil {
 				err = emit(item)
@@ -71,7 +71,11 @@ func FromSeq[T any](items iter.Seq2[T, error]) Dataset[T] {
 			}
 		}
 		return nil
-	}))
+	})
+	return newDataset(s, func(r *run, s *step) opener[T] {
+		r.refuseOnCluster(s, "use FromSplits, or Lines of files that every worker has")
+		return plan(r, s)
+	})
 }
 
 // FromSplits returns the items that read emits for each split from 0 to n-1, in that order. Several splits are read at once.

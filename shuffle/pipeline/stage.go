@@ -36,6 +36,7 @@ type stage[K, V, A any] struct {
 	*outputs
 	run    *run
 	step   *step
+	role   string          // tells it from the step's other stages
 	handle handle[K, V, A] // once it is registered
 	layout[K, V, A]
 }
@@ -61,18 +62,20 @@ func byHash[K, V any](keys codec.Serializer[K], values codec.Serializer[V]) shuf
 	return shuffle.Dependency[K, V]{Key: keys, Value: values, HashOrder: true}
 }
 
-// newStage plans a shuffle. In a Job it registers it too, so that a restart meets all of a plan's shuffles in the same order.
+// newStage plans a shuffle. In a Job or on a cluster it registers it too, so that every process meets a plan's shuffles in the same order.
 func newStage[K, V, A any](r *run, s *step, l layout[K, V, A]) *stage[K, V, A] {
 	st := &stage[K, V, A]{outputs: new(outputs), run: r, step: s, layout: l}
-	st.dependency.Temporary = true
+	st.dependency.Temporary = r.cluster == nil
 	if st.partitioner == nil {
 		st.partitioner = partitioner.Hash[K]
 	}
 	r.stages = append(r.stages, st.outputs)
-	if r.manager.Job() != "" && r.err == nil {
-		if err := st.registerInJob(); err != nil {
-			r.refuse(s, err)
-		}
+	switch {
+	case r.err != nil:
+	case r.cluster != nil:
+		r.refuse(s, st.registerOnCluster())
+	case r.manager.Job() != "":
+		r.refuse(s, st.registerInJob())
 	}
 	return st
 }
@@ -114,8 +117,11 @@ func (r *run) partitions(bytes int64) int {
 	return int(min(max(usual, bytes/max(share/4, 4<<20)), most))
 }
 
-// partBytes returns how much of so many decoded bytes one task should read.
-func (r *run) partBytes(raw int64) int64 {
+// partBytes returns how much one task should read, of so many decoded bytes in so many outputs.
+func (r *run) partBytes(raw int64, outputs int) int64 {
+	if r.cluster != nil {
+		return r.cluster.partBytes(raw, outputs)
+	}
 	return min(max(raw/int64(partsPerReader*r.parallelism), 32<<10), 4*bytesPerPartition)
 }
 
@@ -124,6 +130,9 @@ type recorder[T, K, V any] func(t *task, out *output[K, V]) func(T) error
 
 // fill writes a stage from its input, unless a Job has its outputs already.
 func fill[T, K, V, A any](st *stage[K, V, A], input opener[T], record recorder[T, K, V]) error {
+	if st.run.cluster != nil {
+		return fillOnCluster(st, input, record)
+	}
 	if st.resume() {
 		return nil
 	}

@@ -23,7 +23,7 @@ func (st store[T]) of(input opener[T]) opener[T] {
 
 // storedItems has a part for each output.
 func storedItems[T any](s *step, h handle[struct{}, T, T], o *outputs) source[T] {
-	return reading(s, o, byOutput(o.statuses, 0, 1), readValues(s, func() handle[struct{}, T, T] { return h }))
+	return readingOutputs(s, o, readValues(s, func() handle[struct{}, T, T] { return h }))
 }
 
 // unpartitioned returns the layout of a shuffle that gives its records back as they were written.

@@ -8,7 +8,7 @@ func dropBeyond[T any](s *step, input opener[T], limit int, encodeKey func([]byt
 	if limit < 1 || limit > mostKeys {
 		return input
 	}
-	return transform(input, func(t *task, emit func(T) error) func(T) error {
+	drop := func(t *task, emit func(T) error) func(T) error {
 		var least []string // keys, of which the first limit are sorted once full is set
 		var key []byte
 		full := false
@@ -26,5 +26,11 @@ func dropBeyond[T any](s *step, input opener[T], limit int, encodeKey func([]byt
 			}
 			return emit(item)
 		}
-	})
+	}
+	return func() (source[T], error) {
+		in, err := input()
+		kept := transformed(in, drop)
+		kept.slice = in.slice // if many are kept, they are much like all
+		return kept, err
+	}
 }

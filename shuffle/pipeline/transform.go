@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+
+	"github.com/sortshuffle/sortshuffle/shuffle/dag"
 )
 
 // Map returns what f makes of each item.
@@ -63,7 +65,7 @@ func transform[T, U any](input opener[T], into func(t *task, emit func(U) error)
 
 func transformed[T, U any](in source[T], into func(t *task, emit func(U) error) func(T) error) source[U] {
 	read := func(t *task, part int, emit func(U) error) error { return in.read(t, part, into(t, emit)) }
-	return source[U]{parts: in.parts, read: read, bytes: in.bytes, release: in.release}
+	return source[U]{parts: in.parts, read: read, bytes: in.bytes, reads: in.reads, release: in.release}
 }
 
 // Concat returns the items of one dataset after another.
@@ -74,11 +76,12 @@ func Concat[T any](ds ...Dataset[T]) Dataset[T] {
 		s.inputs = append(s.inputs, d.step)
 	}
 	return newDataset(s, func(r *run, s *step) opener[T] {
-		openers, sources := make([]opener[T], len(ds)), make([]source[T], len(ds))
+		openers := make([]opener[T], len(ds))
 		for i, d := range ds {
 			openers[i] = planInput(r, d)
 		}
 		return func() (_ source[T], err error) {
+			sources := make([]source[T], len(ds))
 			for _, i := range s.deepestFirst() {
 				if sources[i], err = openers[i](); err != nil {
 					return source[T]{}, err
@@ -103,6 +106,10 @@ func (s *step) deepestFirst() []int {
 func concatenated[T any](sources []source[T]) (all source[T]) {
 	var ends []int
 	for _, src := range sources {
+		for _, read := range src.reads {
+			read.From, read.To = all.parts+read.From, all.parts+read.To
+			all.reads = append(all.reads, read)
+		}
 		all.parts += src.parts
 		all.bytes += src.bytes
 		ends = append(ends, all.parts)
@@ -133,7 +140,11 @@ func Take[T any](d Dataset[T], n int) Dataset[T] {
 		return func() (source[T], error) {
 			in, err := input()
 			read := func(t *task, _ int, emit func(T) error) error { return in.readFirst(t, n, emit) }
-			return source[T]{parts: 1, read: read, bytes: in.bytes, release: in.release}, err
+			first := source[T]{parts: 1, read: read, bytes: in.bytes, release: in.release}
+			for _, read := range in.reads {
+				first.reads = append(first.reads, dag.Read{Input: read.Input, To: 1})
+			}
+			return first, err
 		}
 	})
 }

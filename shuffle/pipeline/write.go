@@ -30,8 +30,8 @@ func write[T, K, V, A any](st *stage[K, V, A], in source[T], partitions int, rec
 		emit := record(t, out)
 		for more := true; more && t.err == nil; more = queue.steal(t.ctx, worker) {
 			for part := range queue.own(worker) {
-				if out.begin(part) != nil || t.fail(s, in.read(t, part, emit)) != nil {
-					return t.err
+				if err := out.writePart(part, func() error { return in.read(t, part, emit) }); err != nil {
+					return err
 				}
 				r.progress.advance()
 			}
@@ -84,13 +84,15 @@ func newOutput[K, V, A any](t *task, st *stage[K, V, A], parts int) *output[K, V
 	return out
 }
 
-// begin readies the output for a part, which must follow the last unless the output was committed since.
-func (o *output[K, V]) begin(part int) error {
+// writePart calls read, which writes a part to the output. The part must follow the last, unless the output was committed since.
+func (o *output[K, V]) writePart(part int, read func() error) error {
 	o.next, o.end = part*o.idsPerPart, (part+1)*o.idsPerPart
-	if o.writer != nil {
-		return nil
+	if o.writer == nil {
+		if err := o.open(); err != nil {
+			return err
+		}
 	}
-	return o.open()
+	return o.task.fail(o.step, read())
 }
 
 func (o *output[K, V]) open() (err error) {

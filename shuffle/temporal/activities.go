@@ -4,137 +4,120 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"sync"
 	"time"
 
 	"go.temporal.io/sdk/activity"
 
-	"github.com/sortshuffle/sortshuffle/index"
-	"github.com/sortshuffle/sortshuffle/shuffle"
+	"github.com/sortshuffle/sortshuffle/shuffle/dag"
 )
 
-// activities are one worker's side of a job.
-type activities[K, V any] struct {
-	handle Handle[K, V]
-	tasks  shuffle.Tasks[K, V]
-	shape  shape
-	config Config
-	cache  *statusCache
+// A finder returns what builds a job's graph.
+type finder func(job Job) (dag.Builder, error)
+
+// activities are one worker's side of its jobs.
+type activities struct {
+	service service
+	config  Config
+	find    finder
+
+	mu       sync.Mutex
+	sessions map[string]*session // by job ID
 }
 
-func (a *activities[K, V]) describe(context.Context) (shape, error) { return a.shape, nil }
+func newActivities(s service, config Config, find finder) *activities {
+	return &activities{service: s, config: config, find: find, sessions: map[string]*session{}}
+}
 
-func (a *activities[K, V]) clear(ctx context.Context) error {
+// build returns a job's graph, and what stands for it and for the worker's setup.
+func (a *activities) build(ctx context.Context, job Job, firstID int) (_ *dag.Graph, fingerprint string, _ error) {
+	build, err := a.find(job)
+	if err != nil {
+		return nil, "", err
+	}
+	graph, err := build(ctx, dag.Setup{Manager: a.config.Manager, FirstID: firstID, Tasks: job.Tasks})
+	if err != nil {
+		return nil, "", err
+	}
+	if err := graph.Check(); err != nil {
+		return nil, "", errors.Join(err, closeGraph(graph))
+	}
+	return graph, fmt.Sprintf("%s, in %d stages, with a store: %t", graph.Fingerprint, len(graph.Stages), a.config.Store != nil), nil
+}
+
+func closeGraph(graph *dag.Graph) error {
+	if graph.Close == nil {
+		return nil
+	}
+	return graph.Close()
+}
+
+// describe builds a job's graph only to tell its shape. A plan that is refused thus fails the job before any work.
+func (a *activities) describe(ctx context.Context, job Job) (outcome, error) {
+	s := &shape{FirstID: dag.RandomID(), Published: a.config.Store != nil}
+	graph, fingerprint, err := a.build(ctx, job, s.FirstID)
+	if err != nil {
+		return outcome{}, fatal(ErrorInvalid, "%v", err)
+	}
+	s.Fingerprint = fingerprint
+	for i, lastReader := range graph.LastReaders() {
+		stage := &graph.Stages[i]
+		s.Stages = append(s.Stages, stageShape{Name: stage.Name, Inputs: stage.Inputs, LastReader: lastReader, Sink: stage.Shuffle == nil})
+		if stage.Shuffle != nil {
+			s.Stages[i].Shuffle = stage.Shuffle.ID()
+		}
+	}
+	return outcome{Shape: s}, closeGraph(graph)
+}
+
+func (a *activities) remove(ctx context.Context, shuffles []int) (outcome, error) {
 	if a.config.Store == nil {
-		return nil
+		return outcome{}, fatal(ErrorInvalid, "one worker has a Config.Store, and another has none")
 	}
-	defer heartbeat(ctx)()
-	return a.config.Store.Remove(ctx, a.handle.ID())
-}
-
-// runMap leaves it to the workflow to replace a foreign output. Only the workflow knows
-// that this attempt still counts, and one that does not must not discard the job's outputs.
-func (a *activities[K, V]) runMap(ctx context.Context, task mapTask) (mapResult, error) {
-	defer heartbeat(ctx)()
-	if task.Shape != a.shape {
-		return mapResult{}, fatal(ErrorInvalid, "one worker has %+v, and another %+v", task.Shape, a.shape)
-	}
-	if err := a.makeWay(ctx, task); err != nil {
-		return mapResult{}, err
-	}
-	result, err := a.write(ctx, task.Map)
-	if err == nil && !result.Foreign && a.config.Store != nil {
-		result, err = a.publish(ctx, result.MapStatus)
-	}
-	result.Sizes, result.RawSizes = nil, nil
-	return result, err
-}
-
-// makeWay discards what would win over a new attempt: the lost output in the store, and any
-// on this worker, which may be one that was found corrupt several reruns ago, or an earlier job's.
-func (a *activities[K, V]) makeWay(ctx context.Context, task mapTask) error {
-	if task.Lost != nil && a.config.Store != nil {
-		if err := a.config.Store.Discard(ctx, *task.Lost); err != nil {
-			return err
+	for _, id := range shuffles {
+		if err := a.config.Store.Remove(ctx, id); err != nil {
+			return outcome{}, err
 		}
 	}
-	earlier, err := a.handle.Find(task.Map)
-	switch {
-	case err == nil:
-		return a.handle.Discard(earlier)
-	case index.Unsound(err): // a commit replaces it
-		return nil
-	}
-	return err
+	return outcome{}, nil
 }
 
-func (a *activities[K, V]) write(ctx context.Context, mapID int) (mapResult, error) {
-	w, err := a.handle.NewWriter(ctx, mapID)
-	if err != nil {
-		return mapResult{}, err
+// attended returns an activity that has a heartbeat, and hands its work back if the worker stops.
+func attended[Input any](a *activities, work func(context.Context, Input) (outcome, error)) func(context.Context, Input) (outcome, error) {
+	return func(parent context.Context, input Input) (outcome, error) {
+		ctx, cancel := context.WithCancel(parent)
+		var attendant sync.WaitGroup
+		defer attendant.Wait()
+		defer cancel()
+		done := make(chan struct{})
+		defer close(done)
+		attendant.Go(func() { a.attend(parent, done, cancel) })
+
+		result, err := work(ctx, input)
+		if err != nil && ctx.Err() != nil && parent.Err() == nil {
+			return outcome{Again: true}, nil
+		}
+		return result, err
 	}
-	defer w.Abort()
-	if err := a.tasks.Map(ctx, mapID, w); err != nil {
-		return mapResult{}, err
-	}
-	return resultOf(w.Commit())
 }
 
-// publish moves an output from the worker to the store.
-func (a *activities[K, V]) publish(ctx context.Context, local shuffle.MapStatus) (mapResult, error) {
-	result, err := resultOf(a.config.Store.Publish(ctx, a.config.Manager.Store(), local))
-	result.Foreign = result.Foreign || result.Digest != local.Digest // a Store need not compare them
-	return result, errors.Join(err, a.handle.Discard(local))
-}
-
-func resultOf(status shuffle.MapStatus, err error) (mapResult, error) {
-	if errors.Is(err, shuffle.ErrChanged) {
-		return mapResult{MapStatus: status, Foreign: true}, nil
-	}
-	return mapResult{MapStatus: status}, err
-}
-
-// runReduce reports a loss as its result, since that is no failure of the task and uses up none of its attempts.
-func (a *activities[K, V]) runReduce(ctx context.Context, task reduceTask) (*loss, error) {
-	defer heartbeat(ctx)()
-	statuses, err := a.cache.get(ctx, task.Version)
-	if err != nil {
-		return nil, err
-	}
-	err = a.tasks.Reduce(ctx, slices.Clone(statuses), task.Partition) // the worker's tasks share the cache
-	failed, ok := errors.AsType[*shuffle.FetchError](err)
-	if !ok || !holds(statuses, failed.Status) || !index.Unsound(failed) {
-		return nil, err
-	}
-	return &loss{
-		Status:  statuses[failed.Status.Map],
-		Corrupt: errors.Is(failed, shuffle.ErrCorrupt),
-		Cause:   fmt.Sprintf("%.300s", failed),
-	}, nil
-}
-
-// holds reports whether s is among a job's statuses. A reduce task may read other shuffles too.
-func holds(statuses []shuffle.MapStatus, s shuffle.MapStatus) bool {
-	return s.Map >= 0 && s.Map < len(statuses) && statuses[s.Map].Ref() == s.Ref()
-}
-
-// heartbeat beats for an activity until stop is called. The beats also bring the news that it is cancelled.
-func heartbeat(ctx context.Context) (stop func()) {
+// attend beats for an activity until it is done. The beats also bring the news that it is cancelled.
+// Once the worker is stopping and the time for finishing is up, it calls handBack.
+func (a *activities) attend(ctx context.Context, done <-chan struct{}, handBack func()) {
 	ticker := time.NewTicker(max(activity.GetInfo(ctx).HeartbeatTimeout/10, time.Millisecond)) // the SDK thins them out
-	stopping, stopped := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		for {
-			select {
-			case <-ticker.C:
-				activity.RecordHeartbeat(ctx)
-			case <-stopping:
-				return
-			}
+	defer ticker.Stop()
+	stopping := activity.GetWorkerStopChannel(ctx)
+	var timeUp <-chan time.Time
+	for {
+		select {
+		case <-ticker.C:
+			activity.RecordHeartbeat(ctx)
+		case <-stopping:
+			stopping, timeUp = nil, time.After(a.config.Options.WorkerStopTimeout)
+		case <-timeUp:
+			handBack()
+		case <-done:
+			return
 		}
-	}()
-	return func() {
-		close(stopping)
-		<-stopped
 	}
 }

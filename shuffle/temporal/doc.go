@@ -1,10 +1,10 @@
-// Package temporal runs a shuffle's map and reduce tasks on any number of machines, as a Temporal workflow.
+// Package temporal runs pipelines and single shuffles on any number of machines, as Temporal workflows.
 //
-// Each machine registers the Dependency and builds the shuffle.Tasks that it would run alone, and gives them to
-// NewWorker. Start then runs the job on those workers. Temporal hands out the tasks, notices dead workers by their
-// heartbeats, and retries. Records never pass through it: reducers fetch them through package remote or objectstore.
+// For pipelines, [NewPipeline] names a function that builds a plan from a job's parameters, and each machine gives it to [NewPool].
+// For one shuffle, each machine gives [NewWorker] the handle and tasks that it would run alone. [Start] runs a job of either kind.
 //
-// When a fetch finds an output lost or corrupt, its map task runs again and no other. The rerun must give the same
-// records, in any order, or the job fails. A reduce task may run more than once, and twice at a time, so it should
-// publish its result as WriteOnce does.
+// Temporal hands out the tasks, notices dead workers by their heartbeats, and retries. Records never pass through it:
+// tasks fetch them through package remote or objectstore. An output that is lost or corrupt is made again, and must then
+// have the same records, or the job fails. A sink's task may run more than once, and twice at a time,
+// so it should commit its result as [Files] and [WriteOnce] do.
 package temporal

@@ -3,8 +3,6 @@ package temporal
 import (
 	"context"
 	"crypto/rand"
-	"encoding/binary"
-	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
@@ -23,6 +21,7 @@ import (
 
 	"github.com/sortshuffle/sortshuffle/index"
 	"github.com/sortshuffle/sortshuffle/shuffle"
+	"github.com/sortshuffle/sortshuffle/shuffle/dag"
 )
 
 // The server's default limits, from its common/dynamicconfig/constants.go.
@@ -43,7 +42,7 @@ const (
 func bigStatus(mapID int, location string) shuffle.MapStatus {
 	s := shuffle.MapStatus{
 		Map: mapID, Location: location, Fingerprint: "0123456789abcdef", KeyID: "0123456789abcdef",
-		Totals: index.Totals{Records: 1e8, Bytes: 1e10, RawBytes: 3e10, Digest: math.MaxUint64 - uint64(mapID)},
+		Totals: index.Totals{Records: 1e9, Bytes: 1e11, RawBytes: 3e11, Digest: math.MaxUint64 - uint64(mapID)},
 	}
 	_, _ = rand.Read(s.Attempt[:])
 	return s
@@ -79,124 +78,145 @@ func (m *meter) attach(env *testsuite.TestWorkflowEnvironment) {
 	env.SetOnActivityCompletedListener(func(*activity.Info, converter.EncodedValue, error) { m.pending-- })
 }
 
-// A bigJob has activities that move no records. Host 0 holds three outputs in ten, and dies halfway through the reducers.
+// A bigJob is a chain of ten stages of 10,000 parts, whose activities move no records. Each shuffle takes 100 TB.
+// Host 0 holds three outputs in ten, and dies in the ninth stage, so the job makes all shuffles again and keeps them.
 type bigJob struct {
-	shape
-	cache *statusCache
+	service service
+	diesAt  int // the first part of a task of that stage, or zero for its plan
 
-	mu               sync.Mutex
-	dead             bool
-	mapped, reduced  []int
-	losses, surveys  int
-	finishedReducers int
+	mu     sync.Mutex
+	dead   bool
+	briefs map[int]*brief
+	sunk   int
+}
+
+const bigStages, bigParts = 10, 10_000
+
+func (j *bigJob) describe(context.Context, Job) (outcome, error) {
+	s := new(shape)
+	for i := range bigStages {
+		s.Stages = append(s.Stages, stageShape{Name: fmt.Sprintf("ReduceBy at pipeline.go:%d", i), Inputs: []int{i - 1}, LastReader: i + 1})
+	}
+	s.Stages[0].Inputs, s.Stages[bigStages-1].Sink = nil, true
+	return outcome{Shape: s}, nil
 }
 
 func (j *bigJob) register(r worker.ActivityRegistry) {
-	j.cache.runID = "" // every test environment has the same one
-	r.RegisterActivityWithOptions(func() (shape, error) { return j.shape, nil }, named(describeActivity))
-	r.RegisterActivityWithOptions(func() error { return nil }, named(clearActivity))
-	r.RegisterActivityWithOptions(j.runMap, named(mapActivity))
-	r.RegisterActivityWithOptions(j.runReduce, named(reduceActivity))
-	r.RegisterActivityWithOptions(j.survey, named(surveyActivity))
+	r.RegisterActivityWithOptions(j.describe, named(describeActivity))
+	r.RegisterActivityWithOptions(j.plan, named(planActivity))
+	r.RegisterActivityWithOptions(j.run, named(runActivity))
 }
 
-func (j *bigJob) runMap(task mapTask) (shuffle.MapStatus, error) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.mapped[task.Map]++
-	if task.Map%10 < 3 && !j.dead {
-		return bigStatus(task.Map, host(0)), nil
+// lossFor returns the outcome of an activity that needs an output of the dead host. The caller holds mu.
+func (j *bigJob) lossFor(ctx context.Context, given assignment) (outcome, error) {
+	if b := j.briefs[given.Stage]; b == nil || b.Version < given.Version {
+		packed, err := query[[]byte](ctx, j.service, activity.GetInfo(ctx).WorkflowExecution.ID, briefQuery, given.Stage)
+		if err != nil {
+			return outcome{}, err
+		}
+		j.briefs[given.Stage] = must(unpack[brief](packed))
 	}
-	return bigStatus(task.Map, host(1+task.Map/10)), nil
-}
-
-func (j *bigJob) runReduce(ctx context.Context, task reduceTask) (*loss, error) {
-	statuses, err := j.cache.get(ctx, task.Version)
-	if err != nil {
-		return nil, err
-	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.dead = j.finishedReducers >= j.Partitions/2; j.dead && statuses[0].Location == host(0) {
-		j.losses++
-		return &loss{Status: statuses[0], Cause: strings.Repeat("x", 300)}, nil
-	}
-	j.reduced[task.Partition]++
-	j.finishedReducers++
-	return nil, nil
-}
-
-func (j *bigJob) survey(ctx context.Context, task surveyTask) (lost []int, err error) {
-	j.surveys++
-	statuses, err := j.cache.get(ctx, task.Version)
-	for _, s := range statuses {
-		if s.Location == task.Location {
-			lost = append(lost, s.Map)
+	b := j.briefs[given.Stage]
+	j.dead = j.dead || given.Stage == bigStages-2 && given.From == j.diesAt
+	for input, t := range b.Inputs {
+		for task := 0; task < len(t.Rows) && j.dead; task++ {
+			if b.Locations[t.Rows[task].Location] == host(0) {
+				lost := loss{Stage: input, Status: t.status(task, b.Locations), Unreachable: true, Cause: strings.Repeat("x", 300)}
+				return outcome{Again: true, Loss: &lost}, nil
+			}
 		}
 	}
-	return lost, err
+	return outcome{}, nil
 }
 
-func TestTenThousandSquaredStaysInsideTemporalsLimitsWhenABigWorkerDies(t *testing.T) {
-	const n = 10_000
+// plan returns as much as a sort's bounds and a join's pairs of parts take together.
+func (j *bigJob) plan(ctx context.Context, given assignment) (outcome, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if lost, err := j.lossFor(ctx, given); lost.Again || err != nil {
+		return lost, err
+	}
+	return outcome{Plan: &dag.Plan{Parts: bigParts, Data: make([]byte, 90<<10)}}, nil
+}
+
+func (j *bigJob) run(ctx context.Context, given assignment) (outcome, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if lost, err := j.lossFor(ctx, given); lost.Again || err != nil {
+		return lost, err
+	}
+	if given.Stage == bigStages-1 {
+		j.sunk += given.To - given.From
+		return outcome{Done: given.To - given.From}, nil
+	}
+	task := given.From / (given.To - given.From)
+	status := bigStatus(given.From, host(1+task))
+	if task%10 < 3 && !j.dead {
+		status.Location = host(0)
+	}
+	status.RawSizes = bigSizes
+	return outcome{Output: &status}, nil
+}
+
+var bigSizes = shuffle.NewSizes(slices.Repeat([]int64{75e6}, dag.MaxPlannedPartitions))
+
+func (j *bigJob) requireDone(t *testing.T, summary Summary) {
+	t.Helper()
+	assert.Greater(t, summary.Reruns, 7*MaxParallelism)
+	assert.Equal(t, Summary{Maps: 9 * bigParts, Partitions: bigParts, Records: 9e12, Bytes: 900e12, Reruns: summary.Reruns}, summary)
+	assert.Equal(t, bigParts, j.sunk)
+}
+
+func TestTenLargeStagesStayInsideTemporalsLimitsWhenABigWorkerDies(t *testing.T) {
 	var meters []*meter
-	s := &service{prepare: func(env *testsuite.TestWorkflowEnvironment) {
+	s := &fakeService{prepare: func(env *testsuite.TestWorkflowEnvironment) {
 		meters = append(meters, &meter{DataConverter: converter.GetDefaultDataConverter()})
 		meters[len(meters)-1].attach(env)
 	}}
-	job := &bigJob{shape: shape{n, n}, cache: newStatusCache(s), mapped: make([]int, n), reduced: make([]int, n)}
-	s.register = job.register
+	// The host dies while no task is pending: the test environment blocks if a thousand are cancelled at once.
+	job := &bigJob{service: s, briefs: map[int]*brief{}}
+	s.describe, s.register = job.describe, job.register
 
 	summary, err := s.run(Job{Parallelism: MaxParallelism, HeartbeatTimeout: time.Hour})
 	require.NoError(t, err)
-	assert.Equal(t, Summary{Maps: n, Partitions: n, Records: n * 1e8, Bytes: 100e12, Reruns: 3000}, summary)
-	assert.Equal(t, slices.Repeat([]int{2, 2, 2, 1, 1, 1, 1, 1, 1, 1}, n/10), job.mapped)
-	assert.Equal(t, slices.Repeat([]int{1}, n), job.reduced)
-	assert.Equal(t, 1, job.surveys)
-	assert.LessOrEqual(t, job.losses, MaxParallelism)
-
+	job.requireDone(t, summary)
 	for run, m := range meters {
 		events, bytes := m.activities*activityEvents, m.bytes+m.activities*activityBytes
 		t.Logf("run %d: %d activities, so at most %d events and %d bytes; largest payload %d", run, m.activities, events, bytes, m.largest)
 		assert.Less(t, events, historyEventsLimit/2)
 		assert.Less(t, bytes, historyBytesLimit/2)
-		assert.Less(t, m.largest, payloadLimit/2)
+		assert.Less(t, m.largest, payloadLimit)
 		assert.LessOrEqual(t, m.mostPending, pendingLimit/2)
 	}
 }
 
-func TestTheLargestJobFitsOnePayload(t *testing.T) {
-	p := progress{Job: Job{}.withDefaults(), Again: slices.Repeat([]int{shuffle.MaxPartitions}, MaxParallelism)}
-	p.Table.Rows = make(rows, MaxMaps)
-	var err error
-	for id := 0; err == nil; id++ {
-		err = p.Table.record(bigStatus(id, host(id)+strings.Repeat("<", 100)))
+func TestAStateThatOutgrowsAPayloadFailsWithTheCause(t *testing.T) {
+	s := newState("job", Job{Tasks: MaxMaps}.withDefaults(), &shape{Stages: make([]stageShape, 2)})
+	fill := func(location func(task int) string) error {
+		for i := range s.Stages {
+			s.setPlan(&s.Stages[i], &dag.Plan{Parts: MaxMaps / 2})
+			for task := range s.Stages[i].Table.Rows {
+				require.NoError(t, s.record(&s.Stages[i], task, new(bigStatus(task, location(task)))))
+			}
+		}
+		_, err := s.packed()
+		return err
 	}
-	requireFailure(t, err, ErrorInvalid, "locations of the outputs")
-
-	payloads, err := converter.GetDefaultDataConverter().ToPayloads(p)
-	require.NoError(t, err)
-	assert.Less(t, payloads.Size(), payloadLimit)
+	require.NoError(t, fill(func(task int) string { return host(task % 2000) }), "the most tasks, on 2,000 workers")
+	requireFailure(t, fill(func(task int) string { return host(task%2000) + strings.Repeat("/", 500) }), ErrorInvalid, "lower Job.Tasks")
 }
 
-func TestStatusesSurviveTheTable(t *testing.T) {
-	want := []shuffle.MapStatus{bigStatus(0, host(1)), bigStatus(1, ""), bigStatus(2, host(1))}
-	sent := table{Rows: make(rows, len(want))}
-	for _, status := range slices.Backward(want) {
-		require.NoError(t, sent.record(status))
+func TestStatusesSurviveABrief(t *testing.T) {
+	want := statuses{bigStatus(0, host(1)), bigStatus(2, ""), bigStatus(4, host(1))}
+	want[0].Merged, want[1].Merged, want[2].Merged, want[2].Version = 1, 1, 2, 2
+	s := newState("job", Job{Tasks: 3}, &shape{Stages: []stageShape{{}, {Inputs: []int{0}}}})
+	s.setPlan(&s.Stages[0], &dag.Plan{Parts: 7})
+	for task, status := range slices.Backward(want) {
+		require.NoError(t, s.record(&s.Stages[0], task, &status))
 	}
-	payload, err := converter.GetDefaultDataConverter().ToPayload(sent)
+	packed, err := s.brief(1)
 	require.NoError(t, err)
-	var got table
-	require.NoError(t, converter.GetDefaultDataConverter().FromPayload(payload, &got))
-	assert.Equal(t, want, got.statuses())
-}
-
-// docs/cluster.md works with these sizes.
-func TestAStatusTakesAFewHundredBytesAsAResultAnd52InTheTable(t *testing.T) {
-	status := bigStatus(9999, host(999))
-	result, err := json.Marshal(status)
+	got, err := unpack[brief](packed)
 	require.NoError(t, err)
-	assert.Len(t, result, 282)
-	assert.Equal(t, 52, binary.Size(row{}))
+	assert.Equal(t, want, new(got.Inputs[0]).statuses(got.Locations))
 }

@@ -6,9 +6,11 @@ import (
 	"net/http"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	sdk "go.temporal.io/sdk/temporal"
 
 	"github.com/sortshuffle/sortshuffle/codec"
 	"github.com/sortshuffle/sortshuffle/shuffle"
@@ -95,8 +97,7 @@ func (s *surveySpy) Fetch(context.Context, shuffle.Request) (shuffle.Segments, e
 
 func TestASurveyDoesNotAskADeadPeerForEachOfItsOutputs(t *testing.T) {
 	spy, all := new(surveySpy), make(statuses, 3000)
-	a := activities[string, int64]{config: Config{Source: spy}}
-	lost, err := a.unfetchable(t.Context(), all, 0)
+	lost, err := prober{spy, 1}.unfetchable(t.Context(), all)
 	require.NoError(t, err)
 	assert.Len(t, lost, len(all))
 	assert.LessOrEqual(t, int(spy.fetches.Load()), 2*surveyProbes)
@@ -153,12 +154,38 @@ func TestARerunMayOrderAndSpillItsRecordsDifferently(t *testing.T) {
 
 func TestRerunIsComparedByDigestOnlyWithinOneFormatVersion(t *testing.T) {
 	for version, changed := range map[uint8]bool{0: false, 2: true} {
-		statuses, first := table{Rows: make(rows, 2)}, bigStatus(1, "there")
+		s, stage, first := new(state), &stageState{Table: table{Parts: 2, Rows: make([]row, 2)}}, bigStatus(1, "there")
 		first.Version = version
-		require.NoError(t, statuses.record(first))
-		statuses.Rows[1].Losses++
+		require.NoError(t, s.record(stage, 1, &first))
 		rerun := first
 		rerun.Version, rerun.Digest = 2, 1
-		assert.Equal(t, changed, statuses.record(rerun) != nil)
+		assert.Equal(t, changed, s.record(stage, 1, &rerun) != nil)
 	}
+}
+
+func TestAFrozenWorkerIsWaitedForOnceAndNotByEachTask(t *testing.T) {
+	c := newCluster(t, setup{})
+	c.before(0, func() error { return c.freeze(1) })
+	c.succeed(t, Job{Parallelism: 1, HeartbeatTimeout: 2 * time.Second})
+	assert.Equal(t, [...]int{1, 2, 1, 1, 2, 1, 1, 2, 1}, c.mapped)
+	assert.Equal(t, [...]int{2, 1, 1, 1}, c.reduced)
+}
+
+func TestALostOutputOfSeveralMapsRunsJustThoseAgain(t *testing.T) {
+	c := newCluster(t, setup{})
+	c.before(1, func() error { return c.kill(1) })
+	assert.Equal(t, 1, c.succeed(t, Job{Parallelism: 1, Tasks: 3}).Reruns)
+	assert.Equal(t, [...]int{1, 1, 1, 2, 2, 2, 1, 1, 1}, c.mapped)
+}
+
+func TestPartitionsThatShareATaskAreNotReducedAgainAfterALaterOneFails(t *testing.T) {
+	c := newCluster(t, setup{})
+	c.onReduce = func(_ context.Context, partition, attempt int) error {
+		if partition > 0 && attempt == 1 {
+			return assert.AnError
+		}
+		return nil
+	}
+	c.succeed(t, Job{Tasks: 1, Retry: &sdk.RetryPolicy{MaximumAttempts: 1}})
+	assert.Equal(t, [...]int{1, 2, 2, 2}, c.reduced)
 }

@@ -1,49 +1,113 @@
 package temporal
 
-import "github.com/sortshuffle/sortshuffle/shuffle"
+import (
+	"bytes"
+	"encoding/gob"
 
-// The names by which the workflow and the workers call each other.
-const (
-	resumeWorkflow = Workflow + ".resume" // takes progress, returns Summary
-	tableQuery     = Workflow + ".table"  // returns table
-
-	describeActivity = Workflow + ".describe" // returns shape
-	clearActivity    = Workflow + ".clear"
-	mapActivity      = Workflow + ".map"    // takes mapTask, returns mapResult
-	reduceActivity   = Workflow + ".reduce" // takes reduceTask, returns *loss
-	surveyActivity   = Workflow + ".survey" // takes surveyTask, returns map IDs
+	"github.com/sortshuffle/sortshuffle/shuffle"
+	"github.com/sortshuffle/sortshuffle/shuffle/dag"
 )
 
-// A shape is how many tasks a worker takes the shuffle to have.
-type shape struct{ Maps, Partitions int }
+// The names by which the workflows and the workers call each other.
+const (
+	stagesWorkflow = Workflow + ".stages" // takes a packed state, returns Summary
 
-type mapTask struct {
-	Shape shape
-	Map   int
-	// Lost is the output that this task replaces.
+	stagesQuery   = Workflow + ".stages"   // of Workflow: returns the ID of its stagesWorkflow
+	briefQuery    = Workflow + ".brief"    // takes a stage's index, returns a packed brief
+	progressQuery = Workflow + ".progress" // returns []StageProgress
+
+	describeActivity = Workflow + ".describe" // takes Job, returns outcome
+	planActivity     = Workflow + ".plan"     // takes assignment, returns outcome
+	runActivity      = Workflow + ".run"      // takes assignment, returns outcome
+	surveyActivity   = Workflow + ".survey"   // takes assignment, returns outcome
+	removeActivity   = Workflow + ".remove"   // takes shuffle IDs, returns outcome
+)
+
+// A shape is what a worker takes a job's graph to be.
+type shape struct {
+	FirstID int
+	// Fingerprint must be the same on all workers.
+	Fingerprint string
+	// Published says that outputs go to a Store.
+	Published bool
+	Stages    []stageShape
+}
+
+type stageShape struct {
+	Name       string
+	Inputs     []int `json:",omitempty"`
+	LastReader int
+	Sink       bool `json:",omitempty"`
+	Shuffle    int  // its ID
+}
+
+// An assignment is an activity's work in a stage. History keeps a copy of each, so it only names the brief that has the rest.
+type assignment struct {
+	JobID string
+	Stage int
+	// Version is the least that the stage's brief must have.
+	Version int
+	// From and To are a task's parts, and Generation is its stage's.
+	From, To, Generation int
+	// Lost is the output that a task replaces, or the one that a survey starts from.
 	Lost *shuffle.MapStatus `json:",omitempty"`
 }
 
-// A mapResult is the output that stands after a map task.
-type mapResult struct {
-	shuffle.MapStatus
+// A brief is what a worker needs to know for any task of one stage. It asks for it by a query, which leaves nothing in history.
+type brief struct {
+	JobID       string
+	Job         Job
+	FirstID     int
+	Fingerprint string
+	// Generations has each stage's. Outputs of an earlier one are no longer needed.
+	Generations []int
+
+	Version   int
+	Data      []byte // the plan's
+	Inputs    map[int]table
+	Locations []string
+}
+
+// noStage asks for a brief without a stage's part.
+const noStage = -1
+
+// An outcome is the result of any activity.
+type outcome struct {
+	// Again says that the activity was cut short through no fault of its own. It is started anew, which costs no attempt.
+	Again bool `json:",omitempty"`
+	// Loss is the reason, if that is an output which could not be read.
+	Loss *loss `json:",omitempty"`
+	// Done counts the parts that a sink's task has finished.
+	Done int `json:",omitempty"`
+
+	Shape *shape    `json:",omitempty"`
+	Plan  *dag.Plan `json:",omitempty"`
+	// Output is the one that stands after a task.
+	Output *shuffle.MapStatus `json:",omitempty"`
 	// Foreign says that it is another attempt's, with other records than the task wrote. That attempt
 	// may be a terminated job's, so the output is not to be read.
 	Foreign bool `json:",omitempty"`
+	// Missing lists the map IDs that a survey could not fetch.
+	Missing []int `json:",omitempty"`
 }
 
-// A reduceTask names its statuses by the table's version, since history would keep a copy of them for each task.
-type reduceTask struct{ Partition, Version int }
-
-// A loss is a reducer's report of an output that it could not read.
+// A loss is a task's report of an output that it could not read.
 type loss struct {
-	Status  shuffle.MapStatus
-	Corrupt bool
-	Cause   string
+	Stage  int
+	Status shuffle.MapStatus
+	// Corrupt says that only this output is harmed, and Unreachable that all at its location are.
+	Corrupt, Unreachable bool
+	Cause                string
 }
 
-// A surveyTask asks which other outputs at a location have gone with one that was lost.
-type surveyTask struct {
-	reduceTask
-	Location string
+// pack encodes a large message in a fifth of the bytes that its JSON would take.
+func pack[T any](message *T) ([]byte, error) {
+	var packed bytes.Buffer
+	err := gob.NewEncoder(&packed).Encode(message)
+	return packed.Bytes(), err
+}
+
+func unpack[T any](packed []byte) (*T, error) {
+	message := new(T)
+	return message, gob.NewDecoder(bytes.NewReader(packed)).Decode(message)
 }

@@ -10,9 +10,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"time"
 
-	"github.com/sortshuffle/sortshuffle/internal/vfs"
 	"github.com/sortshuffle/sortshuffle/shuffle"
 )
 
@@ -25,6 +25,17 @@ var processStart = time.Now()
 //
 // It needs no Temporal, and serves as well under a handle's Run. A killed attempt leaves a file whose name starts with a dot.
 func WriteOnce(path string, write func(io.Writer) error) error {
+	return writeOnce(path, write, func(private string) error {
+		const clockTick = 10 * time.Millisecond // by which a file's time may lag
+		if info, err := os.Stat(path); err != nil || info.ModTime().After(processStart.Add(-clockTick)) {
+			return err
+		}
+		return checkSame(path, private, "is older than this process, and may be an earlier job's")
+	})
+}
+
+// writeOnce calls checkWinner with this attempt's file, if another is at the path.
+func writeOnce(path string, write func(io.Writer) error, checkWinner func(private string) error) error {
 	private, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
 	if err != nil {
 		return err
@@ -40,25 +51,33 @@ func WriteOnce(path string, write func(io.Writer) error) error {
 	}
 	err = os.Link(private.Name(), path)
 	if errors.Is(err, fs.ErrExist) {
-		err = checkWinner(path, private.Name())
+		err = checkWinner(private.Name())
 	}
 	if err != nil {
 		return err
 	}
-	return vfs.OS().SyncDir(filepath.Dir(path))
+	return syncDir(filepath.Dir(path))
 }
 
-func checkWinner(path, private string) error {
-	const clockTick = 10 * time.Millisecond // by which a file's time may lag
-	if info, err := os.Stat(path); err != nil || info.ModTime().After(processStart.Add(-clockTick)) {
+func syncDir(path string) error {
+	if runtime.GOOS == "windows" { // which cannot
+		return nil
+	}
+	dir, err := os.Open(path)
+	if err != nil {
 		return err
 	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// checkSame returns shuffle.ErrChanged, with what that says of the file at path, unless two files have the same bytes.
+func checkSame(path, private, meaning string) error {
 	written, writtenErr := hashFile(private)
 	standing, standingErr := hashFile(path)
 	if err := errors.Join(writtenErr, standingErr); err != nil || bytes.Equal(written, standing) {
 		return err
 	}
-	return fmt.Errorf("%s is older than this process, and may be an earlier job's: %w", path, shuffle.ErrChanged)
+	return fmt.Errorf("%s %s: %w", path, meaning, shuffle.ErrChanged)
 }
 
 func hashFile(path string) ([]byte, error) {

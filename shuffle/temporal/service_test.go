@@ -2,6 +2,7 @@ package temporal
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/log"
 	sdk "go.temporal.io/sdk/temporal"
@@ -19,37 +21,50 @@ import (
 	"go.temporal.io/sdk/workflow"
 )
 
-// A service stands in for Temporal: it runs a job in the SDK's test environment, a new one for each run.
-type service struct {
+// A fakeService stands in for Temporal: it runs a job's stages in the SDK's test environment, a new one for each run.
+// The workflow that supervises them is tested on a real server.
+type fakeService struct {
+	describe func(context.Context, Job) (outcome, error)
 	register func(worker.ActivityRegistry)
 	// prepare, if set, sees each environment before its run.
 	prepare func(*testsuite.TestWorkflowEnvironment)
+	// refuse, if set, may fail a query.
+	refuse func() error
 
-	mu   sync.Mutex
-	env  *testsuite.TestWorkflowEnvironment
-	runs int
+	mu    sync.Mutex
+	env   *testsuite.TestWorkflowEnvironment
+	ended chan struct{} // is closed with the job
 }
 
-func (s *service) run(job Job) (summary Summary, err error) {
-	env := s.newEnvironment()
-	env.ExecuteWorkflow(Workflow, job)
-	for {
-		next, ok := errors.AsType[*workflow.ContinueAsNewError](env.GetWorkflowError())
-		if !ok {
-			return summary, env.GetWorkflowResult(&summary)
-		}
-		var p progress
-		if err := converter.GetDefaultDataConverter().FromPayloads(next.Input, &p); err != nil {
+func (s *fakeService) run(job Job) (summary Summary, _ error) {
+	job = job.withDefaults()
+	described, err := s.describe(context.Background(), job)
+	if err != nil {
+		return summary, err
+	}
+	packed, err := newState(rand.Text(), job, described.Shape).packed()
+	s.mu.Lock()
+	s.ended = make(chan struct{})
+	s.mu.Unlock()
+	defer close(s.ended)
+	for err == nil {
+		env := s.newEnvironment()
+		env.ExecuteWorkflow(stagesWorkflow, packed)
+		next, continued := errors.AsType[*workflow.ContinueAsNewError](env.GetWorkflowError())
+		if !continued {
+			err := env.GetWorkflowResult(&summary)
 			return summary, err
 		}
-		env = s.newEnvironment()
-		env.ExecuteWorkflow(next.WorkflowType.Name, p)
+		err = converter.GetDefaultDataConverter().FromPayloads(next.Input, &packed)
 	}
+	return summary, err
 }
 
-func (s *service) newEnvironment() *testsuite.TestWorkflowEnvironment {
+var silent = log.NewStructuredLogger(slog.New(slog.DiscardHandler))
+
+func (s *fakeService) newEnvironment() *testsuite.TestWorkflowEnvironment {
 	var suite testsuite.WorkflowTestSuite
-	suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
+	suite.SetLogger(silent)
 	env := suite.NewTestWorkflowEnvironment().SetTestTimeout(time.Minute)
 	env.SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: time.Minute})
 	registerWorkflows(env)
@@ -60,25 +75,29 @@ func (s *service) newEnvironment() *testsuite.TestWorkflowEnvironment {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.env = env
-	s.runs++
 	return env
 }
 
-func (s *service) current() *testsuite.TestWorkflowEnvironment {
+func (s *fakeService) current() *testsuite.TestWorkflowEnvironment {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.env
 }
 
 // QueryWorkflow asks on the environment's own goroutine.
-func (s *service) QueryWorkflow(ctx context.Context, _, _, query string, _ ...any) (converter.EncodedValue, error) {
+func (s *fakeService) QueryWorkflow(ctx context.Context, _, _, query string, args ...any) (converter.EncodedValue, error) {
 	type result struct {
 		answer converter.EncodedValue
 		err    error
 	}
+	if s.refuse != nil {
+		if err := s.refuse(); err != nil {
+			return nil, err
+		}
+	}
 	env, results := s.current(), make(chan result, 1)
 	env.RegisterDelayedCallback(func() {
-		answer, err := env.QueryWorkflow(query)
+		answer, err := env.QueryWorkflow(query, args...)
 		results <- result{answer, err}
 	}, 0)
 	select {
@@ -87,6 +106,25 @@ func (s *service) QueryWorkflow(ctx context.Context, _, _, query string, _ ...an
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+}
+
+func (s *fakeService) GetWorkflow(context.Context, string, string) client.WorkflowRun {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return fakeRun{ended: s.ended}
+}
+
+type fakeRun struct {
+	client.WorkflowRun
+	ended <-chan struct{}
+}
+
+func (r fakeRun) Get(ctx context.Context, _ any) error {
+	select {
+	case <-r.ended:
+	case <-ctx.Done():
+	}
+	return ctx.Err()
 }
 
 func named(name string) activity.RegisterOptions {
@@ -99,4 +137,9 @@ func requireFailure(t *testing.T, err error, errorType, text string) {
 	failure, ok := errors.AsType[*sdk.ApplicationError](err)
 	require.True(t, ok, "%v", err)
 	require.Equal(t, errorType, failure.Type(), fmt.Sprint(err))
+}
+
+func eventually(t *testing.T, what string, condition func() bool) {
+	t.Helper()
+	require.Eventually(t, condition, time.Minute, 5*time.Millisecond, what)
 }

@@ -3,6 +3,7 @@ package temporal
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"sync"
@@ -18,28 +19,28 @@ import (
 type depot struct {
 	*machine
 	mu        sync.Mutex
-	published map[int]shuffle.MapStatus
+	published map[index.ID]shuffle.MapStatus
 	removals  int
 }
 
 func newDepot(t *testing.T) *depot {
 	t.Helper()
-	return &depot{machine: newMachine(t, shuffle.Config{Job: "depot"}), published: map[int]shuffle.MapStatus{}}
+	return &depot{machine: newMachine(t, shuffle.Config{Job: "depot"}), published: map[index.ID]shuffle.MapStatus{}}
 }
 
 func (d *depot) Publish(_ context.Context, local *index.Store, status shuffle.MapStatus) (shuffle.MapStatus, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if first, ok := d.published[status.Map]; ok {
+	if first, ok := d.published[status.Ref().ID]; ok {
 		return first, nil
 	}
 	for _, suffix := range []string{index.DataSuffix, index.IndexSuffix} {
-		if err := copyFile(d.path(status.Map, suffix), local.Path(status.Ref().ID, suffix)); err != nil {
+		if err := copyFile(d.manager.Store().Path(status.Ref().ID, suffix), local.Path(status.Ref().ID, suffix)); err != nil {
 			return shuffle.MapStatus{}, err
 		}
 	}
 	status.Location = d.server.URL
-	d.published[status.Map] = status
+	d.published[status.Ref().ID] = status
 	return status, nil
 }
 
@@ -57,10 +58,10 @@ func copyFile(to, from string) error {
 func (d *depot) Discard(_ context.Context, status shuffle.MapStatus) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.published[status.Map].Attempt != status.Attempt {
+	if d.published[status.Ref().ID].Attempt != status.Attempt {
 		return nil
 	}
-	delete(d.published, status.Map)
+	delete(d.published, status.Ref().ID)
 	return d.removeFiles(func(id index.ID) bool { return id == status.Ref().ID })
 }
 
@@ -78,7 +79,7 @@ func (d *depot) removeFiles(match func(index.ID) bool) (err error) {
 func (d *depot) Remove(_ context.Context, shuffleID int) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	clear(d.published)
+	maps.DeleteFunc(d.published, func(id index.ID, _ shuffle.MapStatus) bool { return id.Shuffle == shuffleID })
 	d.removals++
 	return d.removeFiles(func(id index.ID) bool { return id.Shuffle == shuffleID })
 }
@@ -106,13 +107,13 @@ func TestACorruptPublishedOutputIsDiscardedBeforeItsRerun(t *testing.T) {
 
 func TestWhatATerminatedJobPublishedDoesNotWin(t *testing.T) {
 	store := newDepot(t)
-	store.published[0] = bigStatus(0, store.server.URL)
+	store.published[index.ID{Shuffle: words().ID}] = bigStatus(0, store.server.URL)
 	c := newCluster(t, setup{store: store})
 	assert.Zero(t, c.succeed(t, Job{}).Reruns)
 }
 
 // lateAttempt commits map 0 with other records, on its machine or in the store, as a terminated job's activity would.
-func (c *cluster) lateAttempt(ctx context.Context, store Store) error {
+func (c *wordCluster) lateAttempt(ctx context.Context, store Store) error {
 	m := c.machines[0]
 	if store != nil {
 		m = c.machines[1]

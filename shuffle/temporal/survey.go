@@ -19,26 +19,33 @@ const (
 	probeBuffer  = 64 << 10
 )
 
-// survey returns the maps whose outputs at a location cannot be fetched.
-func (a *activities[K, V]) survey(ctx context.Context, task surveyTask) ([]int, error) {
-	defer heartbeat(ctx)()
-	statuses, err := a.cache.get(ctx, task.Version)
-	if err != nil {
-		return nil, err
+// survey finds which other outputs of a stage have gone from the location of one that was lost.
+func (t *assigned) survey(ctx context.Context) (outcome, error) {
+	stage, _, found := t.findInput(t.Lost.Ref())
+	if !found {
+		return outcome{}, nil
 	}
-	elsewhere := func(s shuffle.MapStatus) bool { return s.Location != task.Location }
-	return a.unfetchable(ctx, slices.DeleteFunc(slices.Clone(statuses), elsewhere), task.Partition)
+	elsewhere := func(s shuffle.MapStatus) bool { return s.Location != t.Lost.Location }
+	p := prober{t.session.worker.config.Source, t.session.graph.Stages[stage].Shuffle.Partitions()}
+	missing, err := p.unfetchable(ctx, slices.DeleteFunc(t.inputs[stage], elsewhere))
+	return outcome{Missing: missing}, err
+}
+
+// A prober tries whether the outputs of a shuffle can be fetched.
+type prober struct {
+	source     shuffle.Source
+	partitions int
 }
 
 // unfetchable probes the outputs of one location. A peer that is unreachable is asked
 // no more, and all that it has not served by then count as lost.
-func (a *activities[K, V]) unfetchable(ctx context.Context, statuses []shuffle.MapStatus, partition int) (lost []int, _ error) {
+func (p prober) unfetchable(ctx context.Context, statuses []shuffle.MapStatus) (lost []int, _ error) {
 	sound := make([]bool, len(statuses))
 	probes, probing := errgroup.WithContext(ctx)
 	probes.SetLimit(surveyProbes)
 	for i := 0; i < len(statuses) && probing.Err() == nil; i++ {
 		probes.Go(func() error {
-			err := a.probe(probing, statuses[i], partition)
+			err := p.probe(probing, statuses[i])
 			if sound[i] = err == nil; index.Unsound(err) && !errors.Is(err, remote.ErrUnreachable) {
 				return nil
 			}
@@ -56,11 +63,9 @@ func (a *activities[K, V]) unfetchable(ctx context.Context, statuses []shuffle.M
 	return lost, nil
 }
 
-// probe fetches the first byte that an output has in a partition.
-func (a *activities[K, V]) probe(ctx context.Context, status shuffle.MapStatus, partition int) error {
-	segments, err := a.config.Source.Fetch(ctx, shuffle.Request{
-		Outputs: []shuffle.MapStatus{status}, From: partition, To: partition + 1, Partitions: a.shape.Partitions, Buffer: probeBuffer,
-	})
+// probe fetches the first byte that an output has in its first partition.
+func (p prober) probe(ctx context.Context, status shuffle.MapStatus) error {
+	segments, err := p.source.Fetch(ctx, shuffle.Request{Outputs: []shuffle.MapStatus{status}, To: 1, Partitions: p.partitions, Buffer: probeBuffer})
 	if err != nil {
 		return err
 	}

@@ -1,111 +1,104 @@
 package temporal
 
 import (
-	"encoding/base64"
-	"encoding/binary"
-	"encoding/json"
 	"slices"
+	"sort"
 
 	"github.com/sortshuffle/sortshuffle/index"
 	"github.com/sortshuffle/sortshuffle/shuffle"
+	"github.com/sortshuffle/sortshuffle/shuffle/dag"
 )
 
-// maxLocationBytes is what a payload of 2 MiB has to spare beside MaxMaps rows.
-const maxLocationBytes = 512 << 10
-
-// A table holds the latest status of every map task, without Sizes, in a form that fits one payload.
+// A table holds the latest status of each of a stage's tasks, without the sizes of their partitions.
 type table struct {
-	// Version rises with each status that is recorded.
-	Version int
+	Parts int
 	// Common holds the fields that all statuses share.
-	Common        shuffle.MapStatus
-	Locations     []string
-	LocationBytes int
-	Rows          rows
-	// Formats holds each row's format version, up to the last row that has one.
-	Formats []uint8 `json:",omitempty"`
+	Common shuffle.MapStatus
+	Rows   []row
+	// RawBytes sums up the outputs by partition, for as long as a later stage is to be planned.
+	RawBytes []int64
 }
 
 type row struct {
-	Attempt index.Attempt
-	index.Totals
-	Location uint16
-	Losses   uint8
-	// Ready is false until the task has run, and again from a loss until its rerun.
+	Attempt  []byte // empty until the task has run
+	Totals   index.Totals
+	Location int // an index into the job's locations
+	Format   uint8
+	Losses   int
+	// Ready is false until the task has run, and again from when its output is lost or removed until its rerun.
 	Ready bool
+	// Done counts the parts that a sink's task has finished so far.
+	Done int
 }
 
-// rows are stored as packed binary, which is a third the size of their JSON.
-type rows []row
-
-func (r rows) MarshalText() ([]byte, error) {
-	packed, err := binary.Append(nil, binary.BigEndian, []row(r))
-	return base64.StdEncoding.AppendEncode(nil, packed), err
+// parts returns the range of parts that a task runs.
+func (t *table) parts(task int) (from, to int) {
+	return (&dag.Plan{Parts: t.Parts}).Range(task, len(t.Rows))
 }
 
-func (r *rows) UnmarshalText(text []byte) error {
-	packed, err := base64.StdEncoding.AppendDecode(nil, text)
-	if err != nil {
-		return err
-	}
-	*r = make(rows, len(packed)/binary.Size(row{}))
-	_, err = binary.Decode(packed, binary.BigEndian, []row(*r))
-	return err
+// taskOf returns the task whose output has a map ID.
+func (t *table) taskOf(mapID int) int {
+	return sort.Search(len(t.Rows), func(task int) bool {
+		from, _ := t.parts(task)
+		return from >= mapID
+	})
 }
 
-// record takes a map task's status, if it is fit to be read with those that came before it.
-func (t *table) record(s shuffle.MapStatus) error {
-	common := shuffle.MapStatus{Shuffle: s.Shuffle, Fingerprint: s.Fingerprint, KeyID: s.KeyID, Plain: s.Plain}
-	if t.Version == 0 {
-		t.Common = common
-	}
-	if common.Ref() != t.Common.Ref() || common.Fingerprint != t.Common.Fingerprint || common.KeyID != t.Common.KeyID {
+// check returns why a task's status is not fit to be read with those that came before it, if there is a reason.
+func (t *table) check(task int, s *shuffle.MapStatus, locations []string) error {
+	if t.Common.Fingerprint != "" && (s.Shuffle != t.Common.Shuffle || s.Fingerprint != t.Common.Fingerprint || s.KeyID != t.Common.KeyID) {
 		return fatal(ErrorInvalid, "the worker that ran map %d has another Dependency or encryption key than the others", s.Map)
 	}
-	r := &t.Rows[s.Map]
-	if r.Losses > 0 && s.Differs(t.status(s.Map)) {
+	if from, _ := t.parts(task); s.Map != from {
+		return fatal(ErrorInvalid, "the task that starts at part %d returned the status of map %d", from, s.Map)
+	}
+	if r := &t.Rows[task]; len(r.Attempt) > 0 && s.Differs(t.status(task, locations)) {
 		return fatal(ErrorChanged, "map %d gave other records when it ran again: %d with digest %x, after %d with digest %x",
-			s.Map, s.Records, s.Digest, r.Records, r.Digest)
+			s.Map, s.Records, s.Digest, r.Totals.Records, r.Totals.Digest)
 	}
-	location, err := t.intern(s.Location)
-	if err != nil {
-		return err
-	}
-	*r = row{Attempt: s.Attempt, Totals: s.Totals, Location: location, Losses: r.Losses, Ready: true}
-	for len(t.Formats) <= s.Map {
-		t.Formats = append(t.Formats, 0)
-	}
-	t.Formats[s.Map] = s.Version
-	t.Version++
 	return nil
 }
 
-func (t *table) intern(location string) (uint16, error) {
-	if i := slices.Index(t.Locations, location); i >= 0 {
-		return uint16(i), nil
+func (t *table) record(task int, s *shuffle.MapStatus, location int) {
+	t.Common = shuffle.MapStatus{Shuffle: s.Shuffle, Fingerprint: s.Fingerprint, KeyID: s.KeyID, Plain: s.Plain}
+	r := &t.Rows[task]
+	if len(r.Attempt) == 0 {
+		t.addSizes(s.RawSizes)
 	}
-	quoted, _ := json.Marshal(location)                                               // a string always encodes
-	if t.LocationBytes += max(len(quoted)+1, 8); t.LocationBytes > maxLocationBytes { // so at most 2^16 of them
-		return 0, fatal(ErrorInvalid, "the locations of the outputs take more than %d bytes", maxLocationBytes)
+	*r = row{Attempt: slices.Clone(s.Attempt[:]), Totals: s.Totals, Location: location, Format: s.Version, Losses: r.Losses, Ready: true}
+}
+
+func (t *table) addSizes(sizes shuffle.Sizes) {
+	for partition, size := range sizes.All() {
+		for len(t.RawBytes) <= partition {
+			t.RawBytes = append(t.RawBytes, 0)
+		}
+		t.RawBytes[partition] += size
 	}
-	t.Locations = append(t.Locations, location)
-	return uint16(len(t.Locations) - 1), nil
 }
 
 // status is the inverse of record. The task must have run.
-func (t *table) status(mapID int) shuffle.MapStatus {
-	s, r := t.Common, &t.Rows[mapID]
-	s.Map, s.Attempt, s.Totals, s.Location = mapID, r.Attempt, r.Totals, t.Locations[r.Location]
-	if mapID < len(t.Formats) {
-		s.Version = t.Formats[mapID]
-	}
+func (t *table) status(task int, locations []string) shuffle.MapStatus {
+	s, r := t.Common, &t.Rows[task]
+	from, to := t.parts(task)
+	s.Map, s.Merged = from, to-from-1
+	s.Attempt, s.Totals, s.Version, s.Location = index.Attempt(r.Attempt), r.Totals, r.Format, locations[r.Location]
 	return s
 }
 
-func (t *table) statuses() []shuffle.MapStatus {
+func (t *table) statuses(locations []string) []shuffle.MapStatus {
 	all := make([]shuffle.MapStatus, len(t.Rows))
-	for id := range all {
-		all[id] = t.status(id)
+	for task := range all {
+		all[task] = t.status(task, locations)
 	}
 	return all
+}
+
+// meanSizes returns what an output has in each partition on average, rounded up.
+func (t *table) meanSizes() shuffle.Sizes {
+	means, outputs := slices.Clone(t.RawBytes), int64(len(t.Rows))
+	for partition, sum := range means {
+		means[partition] = (sum + outputs - 1) / outputs
+	}
+	return shuffle.NewSizes(means)
 }

@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/converter"
 	sdk "go.temporal.io/sdk/temporal"
@@ -21,7 +24,7 @@ import (
 var once = [testMaps]int{1, 1, 1, 1, 1, 1, 1, 1, 1}
 
 // succeed runs a job that must give the right answer.
-func (c *cluster) succeed(t *testing.T, job Job) Summary {
+func (c *wordCluster) succeed(t *testing.T, job Job) Summary {
 	t.Helper()
 	summary, err := c.run(job)
 	require.NoError(t, err)
@@ -32,7 +35,7 @@ func (c *cluster) succeed(t *testing.T, job Job) Summary {
 func TestTheSameTasksGiveTheSameAnswerAloneAndOnWorkers(t *testing.T) {
 	for aggregate, records := range map[bool]int64{false: 2 * testWords * testMaps, true: testWords * testMaps} {
 		alone := newCluster(t, setup{aggregate: aggregate})
-		h := alone.machines[0].handle.(wordsHandle)
+		h := alone.machines[0].handle
 		require.NoError(t, h.Run(t.Context(), alone.tasks(h)))
 
 		c := newCluster(t, setup{aggregate: aggregate})
@@ -41,9 +44,7 @@ func TestTheSameTasksGiveTheSameAnswerAloneAndOnWorkers(t *testing.T) {
 		assert.Equal(t, once, c.mapped)
 		assert.Equal(t, [...]int{1, 1, 1, 1}, c.reduced)
 		assert.Equal(t, Summary{Maps: testMaps, Partitions: testPartitions, Records: records, Bytes: summary.Bytes}, summary)
-		for _, m := range c.machines {
-			assert.Len(t, m.outputs(t), 3)
-		}
+		requireClean(t, c.machines[:]...)
 	}
 }
 
@@ -85,25 +86,45 @@ func TestATaskThatKeepsFailingFailsTheJob(t *testing.T) {
 	}
 }
 
+func TestAFailedJobLeavesNoOutputOnTheWorkers(t *testing.T) {
+	c := newCluster(t, setup{})
+	c.onReduce = func(context.Context, int, int) error { return assert.AnError }
+	_, err := c.run(Job{})
+	require.Error(t, err)
+	requireClean(t, c.machines[:]...)
+}
+
+func TestAQueryThatTheServerTurnsAwayCostsNoAttempt(t *testing.T) {
+	c := newCluster(t, setup{})
+	var queries atomic.Int32
+	c.refuse = func() error {
+		return [...]error{
+			nil, serviceerror.NewResourceExhausted(enums.RESOURCE_EXHAUSTED_CAUSE_BUSY_WORKFLOW, "consistent query buffer is full"),
+			serviceerror.NewWorkflowNotReady("not ready"), serviceerror.NewUnavailable("down"), context.DeadlineExceeded,
+		}[queries.Add(1)%5]
+	}
+	c.succeed(t, Job{Retry: &sdk.RetryPolicy{MaximumAttempts: 1}})
+}
+
 func TestATaskThatIsBusyInItsOwnCodeHasAHeartbeat(t *testing.T) {
 	c := newCluster(t, setup{dependency: func(_ int, d *shuffle.Dependency[string, int64]) { d.Maps = 1 }})
-	beats := map[string]chan struct{}{mapActivity: make(chan struct{}, 1), reduceActivity: make(chan struct{}, 1)}
+	beats := make(chan struct{})
 	c.prepare = func(env *testsuite.TestWorkflowEnvironment) {
-		env.SetOnActivityHeartbeatListener(func(info *activity.Info, _ converter.EncodedValues) {
+		env.SetOnActivityHeartbeatListener(func(*activity.Info, converter.EncodedValues) {
 			select {
-			case beats[info.ActivityType.Name] <- struct{}{}:
+			case beats <- struct{}{}:
 			default:
 			}
 		})
 	}
-	c.onMap = func(context.Context, int, int, *writer) error { <-beats[mapActivity]; return nil }
-	c.before(0, func() error { <-beats[reduceActivity]; return nil })
+	c.onMap = func(context.Context, int, int, *writer) error { <-beats; return nil }
+	c.before(0, func() error { <-beats; return nil })
 	_, err := c.run(Job{HeartbeatTimeout: 2 * time.Second})
 	assert.NoError(t, err)
 }
 
 // stall makes map 0 wait for its context to end, after calling f. The function that it returns waits for that.
-func (c *cluster) stall(t *testing.T, f func()) (wait func()) {
+func (c *wordCluster) stall(t *testing.T, f func()) (wait func()) {
 	ended := make(chan error, 1)
 	c.onMap = func(ctx context.Context, mapID, _ int, _ *writer) error {
 		if mapID == 0 {
@@ -154,8 +175,8 @@ func TestNoMoreTasksArePendingThanTheJobAllows(t *testing.T) {
 
 func TestWorkersThatDisagreeFailTheJob(t *testing.T) {
 	for text, change := range map[string]func(*shuffle.Dependency[string, int64]){
-		"another Dependency": func(d *shuffle.Dependency[string, int64]) { d.Compression = codec.Zstd },
-		"and another {Maps:": func(d *shuffle.Dependency[string, int64]) { d.Maps-- },
+		"another Dependency":           func(d *shuffle.Dependency[string, int64]) { d.Compression = codec.Zstd },
+		"with 8 maps and 4 partitions": func(d *shuffle.Dependency[string, int64]) { d.Maps-- },
 	} {
 		c := newCluster(t, setup{dependency: func(machine int, d *shuffle.Dependency[string, int64]) {
 			if machine == 1 {
@@ -173,11 +194,14 @@ func TestABadJobIsRefused(t *testing.T) {
 	for text, job := range map[string]Job{
 		"Parallelism is 1001":  {Parallelism: MaxParallelism + 1},
 		"Parallelism is -1":    {Parallelism: -1},
+		"Tasks is -1":          {Tasks: -1},
+		"take 65537 bytes":     {Params: make([]byte, maxParamsBytes+1)},
 		"Reruns is 256":        {Reruns: 256},
 		"must not be negative": {TaskTimeout: -1},
 	} {
-		_, err := c.run(job)
-		requireFailure(t, err, ErrorInvalid, text)
+		env := c.newEnvironment()
+		env.ExecuteWorkflow(Workflow, job)
+		requireFailure(t, env.GetWorkflowError(), ErrorInvalid, text)
 	}
 	assert.Zero(t, c.mapped)
 }
