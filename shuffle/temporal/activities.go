@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -20,6 +21,9 @@ type activities struct {
 	service service
 	config  Config
 	find    finder
+
+	// location is where the worker's outputs lie, once it has any.
+	location atomic.Pointer[string]
 
 	mu       sync.Mutex
 	sessions map[string]*session // by job ID
@@ -101,17 +105,21 @@ func attended[Input any](a *activities, work func(context.Context, Input) (outco
 	}
 }
 
-// attend beats for an activity until it is done. The beats also bring the news that it is cancelled.
+// attend beats for an activity until it is done. The beats bring the news that it is cancelled,
+// and tell a later attempt whose outputs may have gone silent with this one.
 // Once the worker is stopping and the time for finishing is up, it calls handBack.
 func (a *activities) attend(ctx context.Context, done <-chan struct{}, handBack func()) {
 	ticker := time.NewTicker(max(activity.GetInfo(ctx).HeartbeatTimeout/10, time.Millisecond)) // the SDK thins them out
 	defer ticker.Stop()
 	stopping := activity.GetWorkerStopChannel(ctx)
 	var timeUp <-chan time.Time
+	if location := a.location.Load(); location != nil {
+		activity.RecordHeartbeat(ctx, location)
+	}
 	for {
 		select {
 		case <-ticker.C:
-			activity.RecordHeartbeat(ctx)
+			activity.RecordHeartbeat(ctx, a.location.Load())
 		case <-stopping:
 			stopping, timeUp = nil, time.After(a.config.Options.WorkerStopTimeout)
 		case <-timeUp:

@@ -21,6 +21,7 @@ type heldOutput struct {
 
 func (s *session) hold(output heldOutput) {
 	output.status.Sizes, output.status.RawSizes = nil, nil
+	s.worker.location.Store(&output.status.Location)
 	s.mu.Lock()
 	s.held = append(s.held, output)
 	s.mu.Unlock()

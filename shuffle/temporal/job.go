@@ -115,9 +115,11 @@ func (j Job) withDefaults() Job {
 }
 
 // workflowTaskTimeout is how long the job stands still if a frozen worker is handed the workflow's own next step.
-// That can happen twice, since a worker has two such polls open. The least of it lets a busy worker replay a history.
+// That can happen twice, since a worker has two such polls open. It must also let a busy worker replay a history,
+// whose length goes with Parallelism. The server allows two minutes.
 func (j Job) workflowTaskTimeout() time.Duration {
-	return min(max(j.HeartbeatTimeout/3, 3*time.Second), time.Minute)
+	replay := max(time.Duration(j.Parallelism)*20*time.Millisecond, 4*time.Second)
+	return min(max(j.HeartbeatTimeout/6, replay), 2*time.Minute)
 }
 
 // forParts returns a context in which an activity of so many parts follows the job's settings.

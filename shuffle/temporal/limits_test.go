@@ -154,7 +154,9 @@ func (j *bigJob) run(ctx context.Context, given assignment) (outcome, error) {
 	if task%10 < 3 && !j.dead {
 		status.Location = host(0)
 	}
-	status.RawSizes = bigSizes
+	if given.Generation == 0 {
+		status.RawSizes = bigSizes
+	}
 	return outcome{Output: &status}, nil
 }
 

@@ -10,29 +10,11 @@ import (
 // assess notes the loss that a task of some stage has reported, and those that have come with it.
 // So one report finds all that a worker held, where tasks would find them one failure at a time.
 func (sc *scheduler) assess(l *loss, reader int) error {
-	t := &sc.Stages[l.Stage].Table
-	task := t.taskOf(l.Status.Map)
-	if r := t.Rows[task]; !r.Ready || !bytes.Equal(r.Attempt, l.Status.Attempt[:]) {
-		return nil // another task was first
+	lost, err := sc.lostWith(l, reader)
+	if err != nil || len(lost) == 0 {
+		return err
 	}
-	workflow.GetLogger(sc.ctx).Warn("Map output is lost", "Stage", sc.Stages[l.Stage].Shape.Name, "Cause", l.Cause)
-	lost := []work{{l.Stage, task}}
-	switch {
-	case l.Unreachable:
-		lost = sc.outputsAt(t.Rows[task].Location)
-	case !l.Corrupt:
-		given := sc.assignment(reader)
-		given.Lost = &l.Status
-		sc.started++
-		// The state stands still during this wait, so the answer is about its current attempts.
-		survey, err := call(sc.Job.forParts(sc.ctx, 1), surveyActivity, given)
-		if err != nil {
-			return err
-		}
-		for _, mapID := range survey.Missing {
-			lost = append(lost, work{l.Stage, t.taskOf(mapID)})
-		}
-	}
+	workflow.GetLogger(sc.ctx).Warn("Map output is lost", "Cause", l.Cause)
 	for _, w := range lost {
 		if err := sc.lose(&sc.Stages[w.stage], w.task); err != nil {
 			return fatal(ErrorLost, "%v: %s", err, l.Cause)
@@ -44,11 +26,37 @@ func (sc *scheduler) assess(l *loss, reader int) error {
 	return nil
 }
 
-// outputsAt returns the tasks, of all stages, whose outputs were last at a location.
-func (s *state) outputsAt(location int) (tasks []work) {
+// lostWith returns the tasks whose outputs a loss has taken. There are none if another report was first.
+func (sc *scheduler) lostWith(l *loss, reader int) (lost []work, _ error) {
+	if l.Stage == noStage {
+		return sc.outputsAt(l.Status.Location), nil
+	}
+	t := &sc.Stages[l.Stage].Table
+	task := t.taskOf(l.Status.Map)
+	switch r := t.Rows[task]; {
+	case !r.Ready || !bytes.Equal(r.Attempt, l.Status.Attempt[:]):
+		return nil, nil
+	case l.Unreachable:
+		return sc.outputsAt(l.Status.Location), nil
+	case l.Corrupt:
+		return []work{{l.Stage, task}}, nil
+	}
+	given := sc.assignment(reader)
+	given.Lost = &l.Status
+	sc.started++
+	// The state stands still during this wait, so the answer is about its current attempts.
+	survey, err := call(sc.Job.forParts(sc.ctx, 1), surveyActivity, given)
+	for _, mapID := range append(survey.Missing, l.Status.Map) {
+		lost = append(lost, work{l.Stage, t.taskOf(mapID)})
+	}
+	return lost, err
+}
+
+// outputsAt returns the tasks, of all stages, whose outputs are ready at a location.
+func (s *state) outputsAt(location string) (tasks []work) {
 	for i := range s.Stages {
 		for task, r := range s.Stages[i].Table.Rows {
-			if len(r.Attempt) > 0 && r.Location == location {
+			if r.Ready && len(r.Attempt) > 0 && s.Locations[r.Location] == location {
 				tasks = append(tasks, work{i, task})
 			}
 		}

@@ -68,7 +68,7 @@ type brief struct {
 	Locations []string
 }
 
-// noStage asks for a brief without a stage's part.
+// noStage stands where a message is about no stage in particular.
 const noStage = -1
 
 // An outcome is the result of any activity.
@@ -93,7 +93,7 @@ type outcome struct {
 
 // A loss is a task's report of an output that it could not read.
 type loss struct {
-	Stage  int
+	Stage  int // or noStage, if Status has only a location
 	Status shuffle.MapStatus
 	// Corrupt says that only this output is harmed, and Unreachable that all at its location are.
 	Corrupt, Unreachable bool

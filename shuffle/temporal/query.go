@@ -24,7 +24,7 @@ type service interface {
 // While a workflow task is pending, the server holds one query and turns the others away. It may also hand
 // a query to a frozen worker, so the first tries are short. Later ones leave time to replay a long history.
 func query[T any](ctx context.Context, s service, workflowID, name string, args ...any) (answer T, _ error) {
-	timeout, pause := 6*time.Second, 20*time.Millisecond // the server tries the workflow's last worker for 5 seconds
+	timeout, pause := 2*stickyTimeout, 20*time.Millisecond
 	for {
 		try, cancel := context.WithTimeout(ctx, timeout)
 		encoded, err := s.QueryWorkflow(try, workflowID, "", name, args...)

@@ -29,8 +29,11 @@ import (
 	"github.com/sortshuffle/sortshuffle/shuffle/pipeline"
 )
 
-// server is the client of a real Temporal server on loopback. The script test-server puts the program on the PATH.
-var server client.Client
+// server is the client of a real Temporal server on loopback. The script test-server puts its program on the PATH.
+var (
+	server        client.Client
+	serverAddress string
+)
 
 func TestMain(m *testing.M) {
 	if err := withServer(m); err != nil {
@@ -54,7 +57,7 @@ func withServer(m *testing.M) error {
 	if err != nil {
 		return err
 	}
-	server = dev.Client()
+	server, serverAddress = dev.Client(), dev.FrontendHostPort()
 	m.Run()
 	return dev.Stop()
 }
@@ -152,6 +155,34 @@ func TestServerLetsAWorkerStopUnderATaskAtNoCostToItsAttempts(t *testing.T) {
 	}
 	q.addWorker(t, store)
 	finish(t, run)
+	assert.Equal(t, rightSums(), q.sums)
+}
+
+// The first reducer's read would find the loss too, but only after another heartbeat timeout.
+func TestServerLearnsFromATasksSilenceThatItsWorkersOutputsAreLost(t *testing.T) {
+	q := newWordQueue()
+	silenced := make(chan struct{})
+	q.onMap = func(_ context.Context, mapID, attempt int, _ *writer) error {
+		if mapID == testMaps-1 && attempt == 1 {
+			q.machines[0].frozen.Store(true)
+			close(silenced)
+			<-t.Context().Done()
+		}
+		return nil
+	}
+	frozen, err := client.Dial(client.Options{HostPort: serverAddress, Logger: silent})
+	require.NoError(t, err)
+	m := newMachine(t, shuffle.Config{})
+	m.handle, q.machines = registerWords(t, m.manager, words(), false), []*machine{m}
+	w, err := NewWorker(frozen, m.handle, q.tasks(m.handle), m.config(q.name, nil))
+	startWorker(t, w, err)
+	run := startJob(t, q.name, Job{Parallelism: 1, HeartbeatTimeout: 3 * time.Second})
+	<-silenced
+	time.Sleep(time.Second) // for the task's first heartbeat
+	frozen.Close()
+	q.addWorker(t, nil)
+	assert.Equal(t, testMaps-1, finish(t, run).Reruns)
+	assert.Equal(t, [...]int{1, 1, 1, 1}, q.reduced)
 	assert.Equal(t, rightSums(), q.sums)
 }
 

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 
+	"go.temporal.io/sdk/activity"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sortshuffle/sortshuffle/index"
@@ -29,6 +31,20 @@ func (t *assigned) survey(ctx context.Context) (outcome, error) {
 	p := prober{t.session.worker.config.Source, t.session.graph.Stages[stage].Shuffle.Partitions()}
 	missing, err := p.unfetchable(ctx, slices.DeleteFunc(t.inputs[stage], elsewhere))
 	return outcome{Missing: missing}, err
+}
+
+// silentPredecessor returns the loss of the worker that had the activity's last attempt, if its outputs cannot be reached either.
+// It has had a whole heartbeat timeout, so this waits only for a short while.
+func (a *activities) silentPredecessor(ctx context.Context) *loss {
+	var at shuffle.MapStatus // which names no output, since any answer will do
+	if !activity.HasHeartbeatDetails(ctx) || activity.GetHeartbeatDetails(ctx, &at.Location) != nil || at.Location == "" {
+		return nil
+	}
+	ctx = remote.WithPatience(ctx, activity.GetInfo(ctx).HeartbeatTimeout/10)
+	if err := (prober{a.config.Source, 1}).probe(ctx, at); errors.Is(err, remote.ErrUnreachable) {
+		return &loss{Stage: noStage, Status: at, Unreachable: true, Cause: fmt.Sprintf("the worker at %.300q has gone silent", at.Location)}
+	}
+	return nil
 }
 
 // A prober tries whether the outputs of a shuffle can be fetched.

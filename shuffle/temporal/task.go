@@ -1,6 +1,7 @@
 package temporal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,8 +34,10 @@ func (a *activities) inStage(work func(*assigned, context.Context) (outcome, err
 		defer cancel()
 		defer context.AfterFunc(s.ctx, cancel)()
 
-		if l := s.knownLoss(given); l != nil && given.From < given.To {
-			return outcome{Again: true, Loss: l}, nil
+		if isTask := given.From < given.To; isTask {
+			if l := cmp.Or(s.knownLoss(given), a.silentPredecessor(ctx)); l != nil {
+				return outcome{Again: true, Loss: l}, nil
+			}
 		}
 		b, err := s.brief(ctx, given.Stage, given.Version)
 		if err != nil {

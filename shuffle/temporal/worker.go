@@ -43,8 +43,12 @@ type Config struct {
 	Options worker.Options
 }
 
-// handBackTime is how long a stopping worker waits for the tasks that it has cancelled.
-const handBackTime = 10 * time.Second
+const (
+	// handBackTime is how long a stopping worker waits for the tasks that it has cancelled.
+	handBackTime = 10 * time.Second
+	// stickyTimeout is how long the server tries the worker that last ran a workflow, before any other.
+	stickyTimeout = 2 * time.Second
+)
 
 // newWorker returns a worker that runs so many tasks at once by default.
 func newWorker(c client.Client, config Config, parallelism int, find finder) (worker.Worker, error) {
@@ -62,6 +66,7 @@ func newWorker(c client.Client, config Config, parallelism int, find finder) (wo
 		options.MaxConcurrentActivityTaskPollers = cmp.Or(options.MaxConcurrentActivityTaskPollers, 1)
 	}
 	options.DeadlockDetectionTimeout = cmp.Or(options.DeadlockDetectionTimeout, 10*time.Second)
+	options.StickyScheduleToStartTimeout = cmp.Or(options.StickyScheduleToStartTimeout, stickyTimeout)
 	options.WorkerStopTimeout += handBackTime
 	w := worker.New(c, config.Queue, options)
 	registerWorkflows(w)
