@@ -1,7 +1,6 @@
 package index_test
 
 import (
-	"context"
 	"encoding/binary"
 	"io"
 	"io/fs"
@@ -16,36 +15,8 @@ import (
 
 	"github.com/sortshuffle/sortshuffle/codec"
 	"github.com/sortshuffle/sortshuffle/index"
-	"github.com/sortshuffle/sortshuffle/partitioner"
 	"github.com/sortshuffle/sortshuffle/shuffle"
 )
-
-// writeJob leaves a job with one output, of a record in each of the given partitions. It returns the job's directories.
-func writeJob(dirs []string, id index.ID, partitions int, filled ...int) (jobDirs []string, _ shuffle.MapStatus, _ error) {
-	m, err := shuffle.NewManager(shuffle.Config{Dirs: dirs, Job: "job"})
-	if err != nil {
-		return nil, shuffle.MapStatus{}, err
-	}
-	defer m.Close()
-	h, err := shuffle.Register(m, shuffle.Dependency[int, string]{
-		ID: id.Shuffle, Key: codec.Int, Value: codec.String, Partitioner: partitioner.Func("own", partitions, func(key int) int { return key }),
-	})
-	if err != nil {
-		return nil, shuffle.MapStatus{}, err
-	}
-	w, err := h.NewWriter(context.Background(), id.Map)
-	if err != nil {
-		return nil, shuffle.MapStatus{}, err
-	}
-	for _, partition := range filled {
-		_ = w.Write(partition, "value") // an error would stick, and Commit return it
-	}
-	for _, dir := range dirs {
-		jobDirs = append(jobDirs, filepath.Join(dir, "job"))
-	}
-	status, err := w.Commit()
-	return jobDirs, status, err
-}
 
 // openJob is writeJob for map 0 of shuffle 0, and opens the job.
 func openJob(t *testing.T, partitions int, filled ...int) (*index.Store, shuffle.MapStatus) {

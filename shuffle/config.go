@@ -3,6 +3,7 @@ package shuffle
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -27,6 +28,9 @@ type Config struct {
 	// can be shared by several processes, which all give the same Dirs in the same order.
 	// Without it, output is private and Close removes it.
 	Job string
+	// KeepFiles has Remove leave a shuffle's files, so that shufflectl can look at those of Run or a pipeline.
+	// It needs a Job that has no output yet.
+	KeepFiles bool
 	// DiskQuota, if set, is the most bytes that the files written by this manager may take at once.
 	DiskQuota int64
 	// EncryptionKey, if set, encrypts spills and output. It has 16, 24 or 32 random bytes.
@@ -59,6 +63,8 @@ func (c Config) resolve() (_ Config, err error) {
 	switch {
 	case c.Job != "" && (!filepath.IsLocal(c.Job) || c.Job != filepath.Base(c.Job) || c.Job == "."):
 		return c, fmt.Errorf("Config.Job is %q, and must be the plain name of a directory", c.Job)
+	case c.KeepFiles && c.Job == "":
+		return c, errors.New("Config.KeepFiles needs a Job, which names the directory to keep them in")
 	case c.DiskQuota < 0:
 		return c, fmt.Errorf("Config.DiskQuota is negative: %d", c.DiskQuota)
 	case c.SpillRecords < 0:

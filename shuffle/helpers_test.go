@@ -79,16 +79,11 @@ func register[K, V any](t testing.TB, m *shuffle.Manager, d shuffle.Dependency[K
 	return h
 }
 
-// A writable and a readable are the halves of a Handle or an AggregateHandle.
-type (
-	writable[K, V any] interface {
-		NewWriter(ctx context.Context, mapID int) (*shuffle.Writer[K, V], error)
-	}
-	readable[K, V any] interface {
-		Partitions() int
-		Read(ctx context.Context, statuses []shuffle.MapStatus, from, to int, f func(K, V) error) error
-	}
-)
+// A readable is a Handle or an AggregateHandle.
+type readable[K, V any] interface {
+	Partitions() int
+	Read(ctx context.Context, statuses []shuffle.MapStatus, from, to int, f func(K, V) error) error
+}
 
 // openWriter returns a writer that has taken the records, and that is aborted at the test's end.
 func openWriter[K, V any](t testing.TB, h writable[K, V], mapID int, records []shuffle.Record[K, V]) *shuffle.Writer[K, V] {

@@ -69,7 +69,22 @@ func newManager(c Config) (_ *Manager, err error) {
 	}
 	m.store = commit.NewStore(m.disk, dirs, c.Job != "", m.indexCacheBytes)
 	m.openBudget()
+	if err := m.checkKept(); err != nil {
+		return nil, errors.Join(err, m.Close())
+	}
 	return m, nil
+}
+
+// checkKept refuses to keep files beside an earlier run's, which this one would take for its own.
+func (m *Manager) checkKept() error {
+	if !m.config.KeepFiles {
+		return nil
+	}
+	outputs, err := m.store.List()
+	if len(outputs) > 0 {
+		return fmt.Errorf("job %q has outputs already, and Config.KeepFiles needs a new one", m.config.Job)
+	}
+	return err
 }
 
 // Store returns the manager's committed outputs, for serving or copying them. The manager closes it.

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/sortshuffle/sortshuffle/internal/testexec"
 )
 
 const childVariable = "SORTSHUFFLE_TEST_CHILD"
@@ -43,9 +45,8 @@ type childProcess struct {
 
 func (p childProgram) start(t testing.TB, args ...string) *childProcess {
 	t.Helper()
-	binary, err := os.Executable()
-	require.NoError(t, err)
-	c := &childProcess{Cmd: exec.Command(binary, args...)}
+	var err error
+	c := &childProcess{Cmd: testexec.Command(args...)}
 	c.Env, c.Stderr = append(os.Environ(), childVariable+"="+string(p), "GORACE=atexit_sleep_ms=0"), os.Stderr
 	c.input, err = c.StdinPipe()
 	require.NoError(t, err)

@@ -92,7 +92,7 @@ func (s *shuffle) Discard(status MapStatus) error {
 	return annotate(s.id, s.store.Discard(context.Background(), status.Ref(), others...))
 }
 
-// Remove fails the shuffle's open tasks, deletes its files, a Job's too, and frees its ID.
+// Remove fails the shuffle's open tasks, deletes its files, a Job's too unless Config.KeepFiles is set, and frees its ID.
 // If it fails it can be called again; after that it does nothing.
 func (s *shuffle) Remove() error {
 	s.removing.Lock()
@@ -101,7 +101,7 @@ func (s *shuffle) Remove() error {
 		return nil
 	}
 	s.stop(errRemoved)
-	if !s.readOnly() {
+	if !s.readOnly() && !s.manager.config.KeepFiles {
 		if err := s.store.Remove(context.Background(), s.id); err != nil {
 			return annotate(s.id, err)
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"io"
 	"os"
-	"os/exec"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -16,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sortshuffle/sortshuffle/internal/fork"
+	"github.com/sortshuffle/sortshuffle/internal/testexec"
 )
 
 func TestJoinRunsAllAtOnceAndReturnsTheLowestError(t *testing.T) {
@@ -92,7 +92,7 @@ func TestCrashPrintsTheStackThatThePanicBeganOn(t *testing.T) {
 		go throwOnAnotherGoroutine(throwOwnValue)
 		select {}
 	}
-	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+	child := testexec.Command("-test.run=^" + t.Name() + "$")
 	child.Env = append(os.Environ(), variable+"=1")
 	output, err := child.CombinedOutput()
 	require.Error(t, err)

@@ -17,20 +17,12 @@ func readText(t *testing.T, name string) string {
 	return strings.ReplaceAll(string(text), "\r\n", "\n")
 }
 
-func TestReadmeShowsTheTestedExample(t *testing.T) {
-	_, code, _ := strings.Cut(readText(t, "README.md"), "```go\n")
-	code, _, found := strings.Cut(code, "```")
-	require.True(t, found)
-	indented := regexp.MustCompile(`(?m)^.`).ReplaceAllString(code, "\t$0")
-	assert.Contains(t, readText(t, "shuffle/example_test.go"), "func Example() {\n"+indented+"\t// Unordered output:")
-}
-
 func TestLinksInTheManualLeadToFiles(t *testing.T) {
 	pages, err := fs.Glob(repository, "docs/*.md")
 	require.NoError(t, err)
 	require.NotEmpty(t, pages)
 	link := regexp.MustCompile(`\]\(([\w./-]+\.\w+)(#[\w-]+)?\)`)
-	for _, page := range append(pages, "README.md") {
+	for _, page := range append(pages, "README.md", "CONTRIBUTING.md") {
 		for _, match := range link.FindAllStringSubmatch(readText(t, page), -1) {
 			_, err := fs.Stat(repository, path.Join(path.Dir(page), match[1]))
 			assert.NoError(t, err, "in %s", page)

@@ -1,6 +1,7 @@
 package pipeline_test
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"sync"
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sortshuffle/sortshuffle/index"
 	"github.com/sortshuffle/sortshuffle/shuffle"
 	"github.com/sortshuffle/sortshuffle/shuffle/pipeline"
 )
@@ -120,4 +122,28 @@ func TestRestartOnAnotherSliceOrFileGivesItsAnswer(t *testing.T) {
 	}
 	live(t, dir, "sink", 2, sorting([]int{500}, "a"))
 	live(t, dir, "", 2, sorting([]int{7}, "abc", 7, 3))
+}
+
+func TestKeptFilesOutliveARunAndAreNeverResumed(t *testing.T) {
+	c := shuffle.Config{Dirs: []string{t.TempDir()}, Job: "kept", KeepFiles: true}
+	m, last := newManager(t, c), 0
+	counting := pipeline.Distinct(pipeline.FromSplits(1, func(_ context.Context, _ int, emit func(int) error) error {
+		last++
+		return emit(last)
+	}))
+	assert.Equal(t, []int{1}, collect(t, m, counting))
+	assert.Equal(t, []int{2}, collect(t, m, counting))
+	require.NoError(t, m.Close())
+
+	store, err := index.Open(filepath.Join(c.Dirs[0], c.Job))
+	require.NoError(t, err)
+	defer store.Close()
+	outputs, err := store.List()
+	require.NoError(t, err)
+	assert.NotEmpty(t, outputs)
+
+	_, err = shuffle.NewManager(c)
+	assert.ErrorContains(t, err, "has outputs already")
+	_, err = shuffle.NewManager(shuffle.Config{KeepFiles: true})
+	assert.ErrorContains(t, err, "needs a Job")
 }

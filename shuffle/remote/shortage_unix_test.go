@@ -8,13 +8,13 @@ import (
 	"errors"
 	"net"
 	"os"
-	"os/exec"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sortshuffle/sortshuffle/internal/testexec"
 	"github.com/sortshuffle/sortshuffle/shuffle"
 	"github.com/sortshuffle/sortshuffle/shuffle/remote"
 )
@@ -27,7 +27,7 @@ func inChild(t *testing.T, body func()) {
 		body()
 		return
 	}
-	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$", "-test.timeout=1m")
+	child := testexec.Command("-test.run=^"+t.Name()+"$", "-test.timeout=1m")
 	child.Env = append(os.Environ(), variable+"=1")
 	output, err := child.CombinedOutput()
 	require.NoError(t, err, "%s", output)

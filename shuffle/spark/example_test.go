@@ -65,3 +65,8 @@ func check(err error) {
 		log.Fatal(err)
 	}
 }
+
+func must[T any](v T, err error) T {
+	check(err)
+	return v
+}

@@ -24,13 +24,6 @@ var (
 
 type dependency = shuffle.Dependency[spark.Row, struct{}]
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func newManager(t testing.TB, config shuffle.Config) *shuffle.Manager {
 	t.Helper()
 	if config.Dirs == nil {

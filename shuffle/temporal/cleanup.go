@@ -13,7 +13,7 @@ import (
 )
 
 // A heldOutput lies on this worker. No activity can be sent to a chosen worker, so each deletes its own:
-// when a brief shows that they are spent, and when it sees the job end.
+// when it learns that they are spent, and when it sees the job end.
 type heldOutput struct {
 	stage, generation int
 	status            shuffle.MapStatus
@@ -43,17 +43,24 @@ func (s *session) discard(match func(heldOutput) bool) {
 	})
 }
 
+func (s *session) discardSpent(generations []int) {
+	s.discard(func(output heldOutput) bool { return output.generation < generations[output.stage] })
+}
+
 func (s *session) warn(err error) {
 	if err != nil && !errors.Is(err, shuffle.ErrClosed) {
 		s.logger.Warn("A job's outputs may stay on this worker", "Error", err)
 	}
 }
 
-// askWhileIdle asks for a brief now and then, since a worker that gets no task would not hear that its outputs are spent.
+// askWhileIdle asks the workflow now and then, since a worker that gets no task would not hear that its outputs are spent.
 func (s *session) askWhileIdle(every time.Duration) {
 	for sleep(s.ctx, every) {
-		if s.mayHoldSpent(every) {
-			_, _ = s.ask(s.ctx, noStage) // the next round tries again
+		if !s.mayHoldSpent(every) {
+			continue
+		}
+		if generations, err := query[[]int](s.ctx, s.worker.service, s.workflowID, generationsQuery, s.jobID); err == nil {
+			s.discardSpent(generations)
 		}
 	}
 }

@@ -49,6 +49,8 @@ func (d demand) produce(w work) {
 	}
 	switch {
 	case !ready || !d.mayStart():
+	case !d.briefed(&d.Stages[w.stage]):
+		d.startBrief(w.stage)
 	case w.task == planning:
 		d.startPlan(w.stage)
 	default:
@@ -64,7 +66,7 @@ func (s *state) all(stage int) outputRange {
 func (s *state) inputsOf(w work) (inputs []outputRange) {
 	stage := &s.Stages[w.stage]
 	switch w.task {
-	case removing:
+	case removing, briefing:
 	case planning:
 		for _, input := range stage.Shape.Inputs {
 			inputs = append(inputs, s.all(input))

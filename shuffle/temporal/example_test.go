@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"iter"
 	"log"
 	"os"
 	"path/filepath"
@@ -12,6 +13,8 @@ import (
 	"go.temporal.io/sdk/worker"
 
 	"github.com/sortshuffle/sortshuffle/shuffle"
+	"github.com/sortshuffle/sortshuffle/shuffle/dag"
+	"github.com/sortshuffle/sortshuffle/shuffle/pipeline"
 	"github.com/sortshuffle/sortshuffle/shuffle/remote"
 	"github.com/sortshuffle/sortshuffle/shuffle/temporal"
 )
@@ -34,6 +37,45 @@ func ExampleNewWorker() {
 	w, err := temporal.NewWorker(c, handle, tasks, temporal.Config{Queue: "words", Manager: manager, Source: peers})
 	check(err)
 	check(w.Run(worker.InterruptCh()))
+}
+
+type countParams struct{ In, Out string }
+
+// Workers and whoever starts a job share this.
+var countLines = temporal.NewPipeline("count", func(_ context.Context, p countParams) (dag.Builder, error) {
+	counts := pipeline.ReduceBy(pipeline.Lines(p.In),
+		func(line string) (string, int) { return line, 1 },
+		func(a, b int) int { return a + b })
+	return temporal.Files(counts, p.Out, func(w io.Writer, counts iter.Seq[pipeline.Pair[string, int]]) error {
+		for count := range counts {
+			if _, err := fmt.Fprintln(w, count.Value, count.Key); err != nil {
+				return err
+			}
+		}
+		return nil
+	}), nil
+})
+
+func ExampleNewPool() {
+	var (
+		c       client.Client    // from client.Dial
+		peers   *remote.Client   // the manager's Source
+		manager *shuffle.Manager // served by remote.NewHandler at its Location
+	)
+	w, err := temporal.NewPool(c, temporal.Config{Queue: "pool", Manager: manager, Source: peers}, countLines)
+	check(err)
+	check(w.Run(worker.InterruptCh()))
+}
+
+func ExamplePipeline_Job() {
+	c, err := client.Dial(client.Options{})
+	check(err)
+	defer c.Close()
+	job, err := countLines.Job(countParams{In: "/shared/lines", Out: "/shared/counts"})
+	check(err)
+	run, err := temporal.Start(context.Background(), c, "pool", job)
+	check(err)
+	check(run.Get(context.Background(), nil))
 }
 
 func ExampleStart() {

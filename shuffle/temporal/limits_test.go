@@ -110,11 +110,11 @@ func (j *bigJob) register(r worker.ActivityRegistry) {
 // lossFor returns the outcome of an activity that needs an output of the dead host. The caller holds mu.
 func (j *bigJob) lossFor(ctx context.Context, given assignment) (outcome, error) {
 	if b := j.briefs[given.Stage]; b == nil || b.Version < given.Version {
-		packed, err := query[[]byte](ctx, j.service, activity.GetInfo(ctx).WorkflowExecution.ID, briefQuery, given.Stage)
+		fetched, err := fetchBrief(ctx, j.service, given.Brief)
 		if err != nil {
 			return outcome{}, err
 		}
-		j.briefs[given.Stage] = must(unpack[brief](packed))
+		j.briefs[given.Stage] = fetched
 	}
 	b := j.briefs[given.Stage]
 	j.dead = j.dead || given.Stage == bigStages-2 && given.From == j.diesAt
@@ -216,9 +216,6 @@ func TestStatusesSurviveABrief(t *testing.T) {
 	for task, status := range slices.Backward(want) {
 		require.NoError(t, s.record(&s.Stages[0], task, &status))
 	}
-	packed, err := s.brief(1)
-	require.NoError(t, err)
-	got, err := unpack[brief](packed)
-	require.NoError(t, err)
+	got := must(unpack[brief](must(pack(s.brief(&s.Stages[1])))))
 	assert.Equal(t, want, new(got.Inputs[0]).statuses(got.Locations))
 }

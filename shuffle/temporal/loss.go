@@ -1,15 +1,16 @@
 package temporal
 
 import (
-	"bytes"
 	"slices"
 
 	"go.temporal.io/sdk/workflow"
+
+	"github.com/sortshuffle/sortshuffle/index"
 )
 
-// assess notes the loss that a task of some stage has reported, and those that have come with it.
+// assess notes the loss that a reader has reported, and those that have come with it.
 // So one report finds all that a worker held, where tasks would find them one failure at a time.
-func (sc *scheduler) assess(l *loss, reader int) error {
+func (sc *scheduler) assess(l *loss, reader assignment) error {
 	lost, err := sc.lostWith(l, reader)
 	if err != nil || len(lost) == 0 {
 		return err
@@ -27,29 +28,32 @@ func (sc *scheduler) assess(l *loss, reader int) error {
 }
 
 // lostWith returns the tasks whose outputs a loss has taken. There are none if another report was first.
-func (sc *scheduler) lostWith(l *loss, reader int) (lost []work, _ error) {
+func (sc *scheduler) lostWith(l *loss, reader assignment) (lost []work, _ error) {
 	if l.Stage == noStage {
 		return sc.outputsAt(l.Status.Location), nil
 	}
 	t := &sc.Stages[l.Stage].Table
-	task := t.taskOf(l.Status.Map)
-	switch r := t.Rows[task]; {
-	case !r.Ready || !bytes.Equal(r.Attempt, l.Status.Attempt[:]):
+	missing := []index.Ref{l.Status.Ref()}
+	switch {
+	case !t.has(l.Status.Ref()):
 		return nil, nil
 	case l.Unreachable:
 		return sc.outputsAt(l.Status.Location), nil
-	case l.Corrupt:
-		return []work{{l.Stage, task}}, nil
+	case !l.Corrupt:
+		reader.Lost = &l.Status
+		sc.started++
+		survey, err := call(sc.Job.forParts(sc.ctx, 1), surveyActivity, reader)
+		if err != nil {
+			return nil, err
+		}
+		missing = append(missing, survey.Missing...)
 	}
-	given := sc.assignment(reader)
-	given.Lost = &l.Status
-	sc.started++
-	// The state stands still during this wait, so the answer is about its current attempts.
-	survey, err := call(sc.Job.forParts(sc.ctx, 1), surveyActivity, given)
-	for _, mapID := range append(survey.Missing, l.Status.Map) {
-		lost = append(lost, work{l.Stage, t.taskOf(mapID)})
+	for _, output := range missing {
+		if t.has(output) {
+			lost = append(lost, work{l.Stage, t.taskOf(output.Map)})
+		}
 	}
-	return lost, err
+	return lost, nil
 }
 
 // outputsAt returns the tasks, of all stages, whose outputs are ready at a location.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/gob"
 
+	"github.com/sortshuffle/sortshuffle/index"
 	"github.com/sortshuffle/sortshuffle/shuffle"
 	"github.com/sortshuffle/sortshuffle/shuffle/dag"
 )
@@ -11,10 +12,11 @@ import (
 // The names by which the workflows and the workers call each other.
 const (
 	stagesWorkflow = Workflow + ".stages" // takes a packed state, returns Summary
+	briefWorkflow  = Workflow + ".brief"  // takes a packed brief, and returns it
 
-	stagesQuery   = Workflow + ".stages"   // of Workflow: returns the ID of its stagesWorkflow
-	briefQuery    = Workflow + ".brief"    // takes a stage's index, returns a packed brief
-	progressQuery = Workflow + ".progress" // returns []StageProgress
+	stagesQuery      = Workflow + ".stages"      // of Workflow: returns the ID of its stagesWorkflow
+	generationsQuery = Workflow + ".generations" // takes a job's ID, returns those of its stages
+	progressQuery    = Workflow + ".progress"    // returns []StageProgress
 
 	describeActivity = Workflow + ".describe" // takes Job, returns outcome
 	planActivity     = Workflow + ".plan"     // takes assignment, returns outcome
@@ -45,7 +47,8 @@ type stageShape struct {
 type assignment struct {
 	JobID string
 	Stage int
-	// Version is the least that the stage's brief must have.
+	// Brief is the ID of the workflow that has the stage's brief, which is of Version.
+	Brief   string
 	Version int
 	// From and To are a task's parts, and Generation is its stage's.
 	From, To, Generation int
@@ -53,30 +56,14 @@ type assignment struct {
 	Lost *shuffle.MapStatus `json:",omitempty"`
 }
 
-// A brief is what a worker needs to know for any task of one stage. It asks for it by a query, which leaves nothing in history.
-type brief struct {
-	JobID       string
-	Job         Job
-	FirstID     int
-	Fingerprint string
-	// Generations has each stage's. Outputs of an earlier one are no longer needed.
-	Generations []int
-
-	Version   int
-	Data      []byte // the plan's
-	Inputs    map[int]table
-	Locations []string
-}
-
-// noStage stands where a message is about no stage in particular.
-const noStage = -1
-
 // An outcome is the result of any activity.
 type outcome struct {
 	// Again says that the activity was cut short through no fault of its own. It is started anew, which costs no attempt.
 	Again bool `json:",omitempty"`
 	// Loss is the reason, if that is an output which could not be read.
 	Loss *loss `json:",omitempty"`
+	// Expired says that the reason is a brief which the server no longer keeps.
+	Expired bool `json:",omitempty"`
 	// Done counts the parts that a sink's task has finished.
 	Done int `json:",omitempty"`
 
@@ -87,13 +74,16 @@ type outcome struct {
 	// Foreign says that it is another attempt's, with other records than the task wrote. That attempt
 	// may be a terminated job's, so the output is not to be read.
 	Foreign bool `json:",omitempty"`
-	// Missing lists the map IDs that a survey could not fetch.
-	Missing []int `json:",omitempty"`
+	// Missing lists the outputs that a survey could not fetch.
+	Missing []index.Ref `json:",omitempty"`
 }
+
+// noStage is the stage of a loss that is known only by its location.
+const noStage = -1
 
 // A loss is a task's report of an output that it could not read.
 type loss struct {
-	Stage  int // or noStage, if Status has only a location
+	Stage  int
 	Status shuffle.MapStatus
 	// Corrupt says that only this output is harmed, and Unreachable that all at its location are.
 	Corrupt, Unreachable bool

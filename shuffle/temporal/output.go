@@ -11,26 +11,30 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"sync/atomic"
 	"time"
 
 	"github.com/sortshuffle/sortshuffle/shuffle"
 )
 
-var processStart = time.Now()
+// jobStart is when this process last joined a job, or else when it began.
+var jobStart atomic.Pointer[time.Time]
+
+func init() { jobStart.Store(new(time.Now())) }
 
 // WriteOnce makes a reduce task's result file, whole or not at all. What write gives goes to a file private to this
 // attempt, which is synced and then linked to path, unless another attempt's is there: the first wins, and the others
-// return nil. Give each job a new directory, which all its workers share. A file that is older than this process
-// is likely an earlier job's, so unless it has the same bytes, the error is shuffle.ErrChanged.
+// return nil. Give each job a new directory, which all its workers share. A file from before this process began,
+// or last joined a job, is likely an earlier job's. Unless it has the same bytes, the error is then shuffle.ErrChanged.
 //
 // It needs no Temporal, and serves as well under a handle's Run. A killed attempt leaves a file whose name starts with a dot.
 func WriteOnce(path string, write func(io.Writer) error) error {
 	return writeOnce(path, write, func(private string) error {
 		const clockTick = 10 * time.Millisecond // by which a file's time may lag
-		if info, err := os.Stat(path); err != nil || info.ModTime().After(processStart.Add(-clockTick)) {
+		if info, err := os.Stat(path); err != nil || info.ModTime().After(jobStart.Load().Add(-clockTick)) {
 			return err
 		}
-		return checkSame(path, private, "is older than this process, and may be an earlier job's")
+		return checkSame(path, private, "is from before this worker joined the job, and may be an earlier job's")
 	})
 }
 

@@ -15,7 +15,7 @@ type scheduler struct {
 	err    error // the first
 
 	results workflow.Selector
-	pending []*pendingActivity
+	pending []*pendingWork
 	busy    map[work]bool // what the pending activities do; never ranged over, as a replay would differ
 	started int           // activities in this run
 }
@@ -26,9 +26,10 @@ type work struct{ stage, task int }
 const (
 	planning = -1 - iota
 	removing
+	briefing
 )
 
-type pendingActivity struct {
+type pendingWork struct {
 	work
 	cancel    workflow.CancelFunc
 	cancelled bool
@@ -48,12 +49,12 @@ func (sc *scheduler) run() error {
 		sc.removeSpent()
 		whole := newDemand(sc).meetCurrent()
 		switch {
-		case whole && !slices.ContainsFunc(sc.pending, (*pendingActivity).isTask):
+		case whole && !slices.ContainsFunc(sc.pending, (*pendingWork).isTask):
 			sc.Current++
 			if sc.started >= enoughActivities {
 				return sc.drain()
 			}
-		case len(sc.pending) == 0:
+		case len(sc.pending) == 0: // the history is full, or the job has failed
 			return sc.err
 		default:
 			sc.await()
@@ -62,7 +63,7 @@ func (sc *scheduler) run() error {
 	return sc.drain()
 }
 
-func (a *pendingActivity) isTask() bool { return a.task >= 0 }
+func (a *pendingWork) isTask() bool { return a.task >= 0 }
 
 // await takes in all the outcomes that have come, and at least one.
 func (sc *scheduler) await() {
@@ -84,35 +85,54 @@ func (sc *scheduler) mayStart() bool {
 	return len(sc.pending) < sc.Job.Parallelism && sc.started < max(1500, 3*sc.Job.Parallelism)
 }
 
-// start schedules an activity of so many parts, whose outcome goes to then. The first error cancels all others.
-func start[Input any](sc *scheduler, w work, activity string, parts int, input Input, then func(outcome) error) {
-	ctx, cancel := workflow.WithCancel(sc.Job.forParts(sc.ctx, parts))
-	own := &pendingActivity{work: w, cancel: cancel}
+// fail keeps the first error, which may be nil, and cancels all that is pending.
+func (sc *scheduler) fail(err error) {
+	if err != nil && sc.err == nil {
+		sc.err = err
+		sc.cancel()
+	}
+}
+
+// track begins some work, and calls then when it has ended, unless it has been called back or the job has failed.
+func (sc *scheduler) track(w work, begin func(workflow.Context) workflow.Future, then func(workflow.Future) error) {
+	ctx, cancel := workflow.WithCancel(sc.ctx)
+	own := &pendingWork{work: w, cancel: cancel}
 	sc.pending, sc.busy[w] = append(sc.pending, own), true
 	sc.started++
-	sc.results.AddFuture(workflow.ExecuteActivity(ctx, activity, input), func(f workflow.Future) {
-		sc.pending = slices.DeleteFunc(sc.pending, func(a *pendingActivity) bool { return a == own })
+	sc.results.AddFuture(begin(ctx), func(done workflow.Future) {
+		sc.pending = slices.DeleteFunc(sc.pending, func(a *pendingWork) bool { return a == own })
 		delete(sc.busy, w)
-		var result outcome
-		err := f.Get(sc.ctx, &result)
 		cancel()
-		if sc.ctx.Err() != nil || err != nil && own.cancelled {
-			return
-		}
-		if err == nil {
-			err = then(result)
-		}
-		if err == nil && result.Loss != nil {
-			err = sc.assess(result.Loss, w.stage)
-		}
-		if sc.err = err; err != nil {
-			sc.cancel()
+		if calledBack := own.cancelled && done.Get(sc.ctx, nil) != nil; !calledBack && sc.ctx.Err() == nil {
+			sc.fail(then(done))
 		}
 	})
 }
 
-func (sc *scheduler) assignment(stage int) assignment {
-	return assignment{JobID: sc.JobID, Stage: stage, Version: sc.briefVersion(&sc.Stages[stage]), Generation: sc.Stages[stage].Generation}
+// start schedules an activity of so many parts, whose outcome goes to then.
+func start[Input any](sc *scheduler, w work, activity string, parts int, input Input, then func(outcome) error) {
+	begin := func(ctx workflow.Context) workflow.Future {
+		return workflow.ExecuteActivity(sc.Job.forParts(ctx, parts), activity, input)
+	}
+	given := sc.assignment(w.stage)
+	sc.track(w, begin, func(done workflow.Future) error {
+		var result outcome
+		if err := done.Get(sc.ctx, &result); err != nil {
+			return err
+		}
+		if stage := &sc.Stages[w.stage]; result.Expired && stage.Brief == given.Brief {
+			stage.Brief = ""
+		}
+		if err := then(result); err != nil || result.Loss == nil {
+			return err
+		}
+		return sc.assess(result.Loss, given)
+	})
+}
+
+func (sc *scheduler) assignment(index int) assignment {
+	stage := &sc.Stages[index]
+	return assignment{JobID: sc.JobID, Stage: index, Brief: stage.Brief, Version: stage.BriefVersion, Generation: stage.Generation}
 }
 
 func (sc *scheduler) startPlan(stage int) {

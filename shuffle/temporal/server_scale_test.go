@@ -61,7 +61,7 @@ func TestServerMakesTenTimesFewerRequestsWhenTenMapsShareATask(t *testing.T) {
 	assert.Greater(t, single, 8*grouped) // which tasks find their outputs on their own machine is chance
 }
 
-func TestLargeServerAnswersAThousandWorkersAtNoCostToTheirAttempts(t *testing.T) {
+func TestServerAnswersAThousandWorkersAtNoCostToTheirAttempts(t *testing.T) {
 	const workers = 1000
 	queue, m, d := rand.Text(), newMachine(t, shuffle.Config{}), words()
 	d.Maps, d.Partitioner = 1, partitioner.Hash[string](workers)
@@ -74,6 +74,13 @@ func TestLargeServerAnswersAThousandWorkersAtNoCostToTheirAttempts(t *testing.T)
 		Parallelism: 1,
 	}
 	var all []worker.Worker
+	t.Cleanup(func() {
+		var stopping sync.WaitGroup
+		for _, w := range all {
+			stopping.Go(w.Stop)
+		}
+		stopping.Wait()
+	})
 	for range workers {
 		all = append(all, must(NewWorker(server, h, tasks, m.config(queue, nil))))
 		require.NoError(t, all[len(all)-1].Start())
@@ -81,13 +88,9 @@ func TestLargeServerAnswersAThousandWorkersAtNoCostToTheirAttempts(t *testing.T)
 	began := time.Now()
 	finish(t, startJob(t, queue, Job{Parallelism: workers, HeartbeatTimeout: 3 * time.Minute, Retry: &sdk.RetryPolicy{MaximumAttempts: 1}}))
 	t.Log("the job took", time.Since(began))
-	var stopping sync.WaitGroup
-	for _, w := range all {
-		stopping.Go(w.Stop)
-	}
-	stopping.Wait()
 }
 
+// This one takes minutes, so test-server runs it only when asked. docs/cluster.md has its figures.
 func TestLargeServerTakesTenLargeStagesWithinItsLimits(t *testing.T) {
 	queue, job := rand.Text(), &bigJob{service: server, diesAt: bigParts / 2, briefs: map[int]*brief{}}
 	w := worker.New(server, queue, worker.Options{DeadlockDetectionTimeout: 10 * time.Second, MaxConcurrentActivityExecutionSize: 50})

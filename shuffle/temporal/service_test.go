@@ -28,8 +28,10 @@ type fakeService struct {
 	register func(worker.ActivityRegistry)
 	// prepare, if set, sees each environment before its run.
 	prepare func(*testsuite.TestWorkflowEnvironment)
-	// refuse, if set, may fail a query.
+	// refuse, if set, may fail a request for a brief.
 	refuse func() error
+
+	briefs sync.Map // packed, by workflow ID
 
 	mu    sync.Mutex
 	env   *testsuite.TestWorkflowEnvironment
@@ -68,6 +70,10 @@ func (s *fakeService) newEnvironment() *testsuite.TestWorkflowEnvironment {
 	env := suite.NewTestWorkflowEnvironment().SetTestTimeout(time.Minute)
 	env.SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: time.Minute})
 	registerWorkflows(env)
+	env.RegisterWorkflowWithOptions(func(ctx workflow.Context, packed []byte) ([]byte, error) {
+		s.briefs.Store(workflow.GetInfo(ctx).WorkflowExecution.ID, packed)
+		return returnBrief(ctx, packed)
+	}, workflow.RegisterOptions{Name: briefWorkflow, DisableAlreadyRegisteredCheck: true})
 	s.register(env)
 	if s.prepare != nil {
 		s.prepare(env)
@@ -90,11 +96,6 @@ func (s *fakeService) QueryWorkflow(ctx context.Context, _, _, query string, arg
 		answer converter.EncodedValue
 		err    error
 	}
-	if s.refuse != nil {
-		if err := s.refuse(); err != nil {
-			return nil, err
-		}
-	}
 	env, results := s.current(), make(chan result, 1)
 	env.RegisterDelayedCallback(func() {
 		answer, err := env.QueryWorkflow(query, args...)
@@ -108,23 +109,36 @@ func (s *fakeService) QueryWorkflow(ctx context.Context, _, _, query string, arg
 	}
 }
 
-func (s *fakeService) GetWorkflow(context.Context, string, string) client.WorkflowRun {
+func (s *fakeService) GetWorkflow(_ context.Context, id, _ string) client.WorkflowRun {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return fakeRun{ended: s.ended}
+	return fakeRun{service: s, id: id, ended: s.ended}
 }
 
 type fakeRun struct {
 	client.WorkflowRun
-	ended <-chan struct{}
+	service *fakeService
+	id      string
+	ended   <-chan struct{}
 }
 
-func (r fakeRun) Get(ctx context.Context, _ any) error {
-	select {
-	case <-r.ended:
-	case <-ctx.Done():
+// Get gives a brief, or waits for the job to end if no result is wanted.
+func (r fakeRun) Get(ctx context.Context, result any) error {
+	if result == nil {
+		select {
+		case <-r.ended:
+		case <-ctx.Done():
+		}
+		return ctx.Err()
 	}
-	return ctx.Err()
+	if r.service.refuse != nil {
+		if err := r.service.refuse(); err != nil {
+			return err
+		}
+	}
+	packed, _ := r.service.briefs.Load(r.id)
+	*result.(*[]byte) = packed.([]byte)
+	return nil
 }
 
 func named(name string) activity.RegisterOptions {

@@ -22,7 +22,7 @@ type session struct {
 	ctx               context.Context // ends with the session
 	cancel            context.CancelFunc
 
-	asking *semaphore.Weighted // is held for briefs, so that one query serves all the worker's tasks
+	asking *semaphore.Weighted // is held for briefs, so that one request serves all the worker's tasks
 	briefs map[int]*brief      // the latest of each stage
 
 	mu          sync.Mutex
@@ -53,6 +53,7 @@ func (a *activities) sessionOf(ctx context.Context, jobID string) *session {
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	a.sessions[jobID] = s
+	jobStart.Store(new(time.Now()))
 	go s.endWithJob(info.WorkflowExecution.RunID)
 	go s.askWhileIdle(info.HeartbeatTimeout)
 	return s
@@ -65,44 +66,30 @@ func (s *session) countRunning(change int) {
 	s.running, s.lastRun = s.running+change, time.Now()
 }
 
-// brief returns a stage's brief, as of a version or later. The first one builds the graph.
-func (s *session) brief(ctx context.Context, stage, version int) (*brief, error) {
+// brief returns an assignment's brief or a later one, and deletes the outputs that it shows to be spent. The first builds the graph.
+func (s *session) brief(ctx context.Context, given assignment) (*brief, error) {
 	if err := s.asking.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
 	defer s.asking.Release(1)
-	if b := s.briefs[stage]; b != nil && b.Version >= version {
+	if b := s.briefs[given.Stage]; b != nil && b.Version >= given.Version {
 		return b, nil
 	}
-	b, err := s.ask(ctx, stage)
-	if err == nil && len(s.briefs) == 0 {
-		err = s.buildGraph(b)
-	}
+	b, err := fetchBrief(ctx, s.worker.service, given.Brief)
 	if err != nil {
 		return nil, err
 	}
-	s.briefs[stage] = b
+	if len(s.briefs) == 0 {
+		if err := s.buildGraph(b); err != nil {
+			return nil, err
+		}
+	}
+	s.briefs[given.Stage] = b
+	s.discardSpent(b.Generations)
 	return b, nil
 }
 
 var errJobEnded = errors.New("the job has ended")
-
-// ask gets a brief from the workflow, and deletes the outputs that it shows to be spent.
-func (s *session) ask(ctx context.Context, stage int) (*brief, error) {
-	packed, err := query[[]byte](ctx, s.worker.service, s.workflowID, briefQuery, stage)
-	if err != nil {
-		return nil, err
-	}
-	b, err := unpack[brief](packed)
-	if err != nil {
-		return nil, err
-	}
-	if b.JobID != s.jobID {
-		return nil, errJobEnded
-	}
-	s.discard(func(output heldOutput) bool { return output.generation < b.Generations[output.stage] })
-	return b, nil
-}
 
 func (s *session) buildGraph(b *brief) error {
 	graph, fingerprint, err := s.worker.build(s.ctx, b.Job, b.FirstID)

@@ -20,16 +20,18 @@ type state struct {
 	// Current is the first stage that has not been whole yet. Tasks of earlier ones run only if it needs their outputs again.
 	Current   int
 	Locations []string
-	// Version rises with each change that a brief shows.
-	Version int
+	// Version rises with each change that a brief shows, and Briefs counts those that have been published.
+	Version, Briefs int
 }
 
 type stageState struct {
 	Shape stageShape
 	Plan  *dag.Plan
 	Table table
-	// PlanVersion and TableVersion are the state's version as of their last changes.
-	PlanVersion, TableVersion int
+	// Brief is the ID of the workflow that has the stage's last brief.
+	Brief string
+	// These are the state's version as of their last changes.
+	PlanVersion, TableVersion, BriefVersion int
 	// Generation counts how often the stage's outputs were removed.
 	Generation int
 	Reruns     int
@@ -103,36 +105,12 @@ func (stage *stageState) forgetOutputs() {
 	}
 }
 
-// briefVersion returns the version from which on a stage's brief is as it is now.
-func (s *state) briefVersion(stage *stageState) int {
-	version := stage.PlanVersion
-	for _, input := range stage.Shape.Inputs {
-		version = max(version, s.Stages[input].TableVersion)
+func (s *state) generations() []int {
+	all := make([]int, len(s.Stages))
+	for i := range all {
+		all[i] = s.Stages[i].Generation
 	}
-	return version
-}
-
-func (s *state) brief(index int) ([]byte, error) {
-	b := brief{JobID: s.JobID, Job: s.Job, FirstID: s.FirstID, Fingerprint: s.Fingerprint, Version: s.Version, Inputs: map[int]table{}}
-	for i := range s.Stages {
-		b.Generations = append(b.Generations, s.Stages[i].Generation)
-	}
-	if index < 0 || index >= len(s.Stages) {
-		return pack(&b)
-	}
-	stage := &s.Stages[index]
-	b.Locations = s.Locations
-	for _, input := range stage.Shape.Inputs {
-		t := s.Stages[input].Table
-		if stage.Plan != nil { // only a plan needs them
-			t.RawBytes = nil
-		}
-		b.Inputs[input] = t
-	}
-	if stage.Plan != nil {
-		b.Data = stage.Plan.Data
-	}
-	return pack(&b)
+	return all
 }
 
 // packed returns the state as a workflow's input.

@@ -55,7 +55,7 @@ type prober struct {
 
 // unfetchable probes the outputs of one location. A peer that is unreachable is asked
 // no more, and all that it has not served by then count as lost.
-func (p prober) unfetchable(ctx context.Context, statuses []shuffle.MapStatus) (lost []int, _ error) {
+func (p prober) unfetchable(ctx context.Context, statuses []shuffle.MapStatus) (lost []index.Ref, _ error) {
 	sound := make([]bool, len(statuses))
 	probes, probing := errgroup.WithContext(ctx)
 	probes.SetLimit(surveyProbes)
@@ -73,7 +73,7 @@ func (p prober) unfetchable(ctx context.Context, statuses []shuffle.MapStatus) (
 	}
 	for i, status := range statuses {
 		if !sound[i] {
-			lost = append(lost, status.Map)
+			lost = append(lost, status.Ref())
 		}
 	}
 	return lost, nil

@@ -1,6 +1,7 @@
 package temporal
 
 import (
+	"bytes"
 	"slices"
 	"sort"
 
@@ -42,6 +43,12 @@ func (t *table) taskOf(mapID int) int {
 		from, _ := t.parts(task)
 		return from >= mapID
 	})
+}
+
+// has reports whether an output is ready, and is its task's latest.
+func (t *table) has(output index.Ref) bool {
+	r := &t.Rows[t.taskOf(output.Map)]
+	return r.Ready && bytes.Equal(r.Attempt, output.Attempt[:])
 }
 
 // check returns why a task's status is not fit to be read with those that came before it, if there is a reason.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
 
 	"github.com/sortshuffle/sortshuffle/index"
@@ -39,7 +40,10 @@ func (a *activities) inStage(work func(*assigned, context.Context) (outcome, err
 				return outcome{Again: true, Loss: l}, nil
 			}
 		}
-		b, err := s.brief(ctx, given.Stage, given.Version)
+		b, err := s.brief(ctx, given)
+		if _, expired := errors.AsType[*serviceerror.NotFound](err); expired {
+			return outcome{Again: true, Expired: true}, nil
+		}
 		if err != nil {
 			return outcome{}, err
 		}

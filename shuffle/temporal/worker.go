@@ -93,6 +93,7 @@ func (w *leavingWorker) Stop() {
 
 func registerWorkflows(r worker.WorkflowRegistry) {
 	r.RegisterWorkflowWithOptions(supervise, workflow.RegisterOptions{Name: Workflow})
+	r.RegisterWorkflowWithOptions(returnBrief, workflow.RegisterOptions{Name: briefWorkflow})
 	r.RegisterWorkflowWithOptions(runStages, workflow.RegisterOptions{Name: stagesWorkflow})
 }
 

@@ -80,7 +80,12 @@ func runStages(ctx workflow.Context, packed []byte) (Summary, error) {
 		return Summary{}, err
 	}
 	err = cmp.Or(
-		workflow.SetQueryHandler(ctx, briefQuery, s.brief),
+		workflow.SetQueryHandler(ctx, generationsQuery, func(jobID string) ([]int, error) {
+			if jobID != s.JobID {
+				return nil, errJobEnded
+			}
+			return s.generations(), nil
+		}),
 		workflow.SetQueryHandler(ctx, progressQuery, func() ([]StageProgress, error) { return s.progress(), nil }),
 	)
 	if err == nil && s.Job.Pipeline == "" && s.Version == 0 {
@@ -114,7 +119,7 @@ func (s *state) emptyStore(ctx workflow.Context) error {
 func call[Input any](ctx workflow.Context, activity string, input Input) (outcome, error) {
 	for {
 		var result outcome
-		if err := workflow.ExecuteActivity(ctx, activity, input).Get(ctx, &result); err != nil || !result.Again {
+		if err := workflow.ExecuteActivity(ctx, activity, input).Get(ctx, &result); err != nil || !result.Again || result.Expired {
 			return result, err
 		}
 	}

@@ -3,6 +3,8 @@ package temporal
 import (
 	"context"
 	"errors"
+	"path/filepath"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -61,6 +63,17 @@ func TestASecondJobOnTheSameWorkersDoesNotReadTheFirstsOutput(t *testing.T) {
 	c.succeed(t, Job{})
 }
 
+func TestASecondJobOnTheSameWorkersDoesNotTakeTheFirstsResultsForItsOwn(t *testing.T) {
+	c, dir := newCluster(t, setup{}), t.TempDir()
+	c.onReduce = func(_ context.Context, partition, attempt int) error {
+		return WriteOnce(filepath.Join(dir, strconv.Itoa(partition)), writing(strconv.Itoa(attempt), func() error { return nil }))
+	}
+	c.succeed(t, Job{})
+	time.Sleep(50 * time.Millisecond) // for the clock of files' times to tick
+	_, err := c.run(Job{})
+	assert.ErrorContains(t, err, "may be an earlier job's")
+}
+
 func TestTasksThatFailOrPanicAreRetried(t *testing.T) {
 	c := newCluster(t, setup{})
 	c.onMap = func(_ context.Context, mapID, attempt int, w *writer) error {
@@ -94,14 +107,17 @@ func TestAFailedJobLeavesNoOutputOnTheWorkers(t *testing.T) {
 	requireClean(t, c.machines[:]...)
 }
 
-func TestAQueryThatTheServerTurnsAwayCostsNoAttempt(t *testing.T) {
+func TestABriefThatIsRefusedOrHasExpiredCostsNoAttempt(t *testing.T) {
 	c := newCluster(t, setup{})
-	var queries atomic.Int32
+	var requests atomic.Int32
 	c.refuse = func() error {
+		if requests.Add(1) > 20 {
+			return nil
+		}
 		return [...]error{
-			nil, serviceerror.NewResourceExhausted(enums.RESOURCE_EXHAUSTED_CAUSE_BUSY_WORKFLOW, "consistent query buffer is full"),
-			serviceerror.NewWorkflowNotReady("not ready"), serviceerror.NewUnavailable("down"), context.DeadlineExceeded,
-		}[queries.Add(1)%5]
+			nil, serviceerror.NewResourceExhausted(enums.RESOURCE_EXHAUSTED_CAUSE_BUSY_WORKFLOW, "busy"),
+			serviceerror.NewNotFound("past its retention"), serviceerror.NewUnavailable("down"), context.DeadlineExceeded,
+		}[requests.Load()%5]
 	}
 	c.succeed(t, Job{Retry: &sdk.RetryPolicy{MaximumAttempts: 1}})
 }
