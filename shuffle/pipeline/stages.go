@@ -18,12 +18,6 @@ import (
 // so a plan with FromSeq or Keep, or with Lines of a pipe, is refused.
 func Stages[T any](d Dataset[T], f func(part int, items iter.Seq2[T, error]) error) dag.Builder {
 	sink := newDataset[T](after(d, "EachPart"), nil).step
-	consume := func(t *task, in source[T], from, to int) (shuffle.MapStatus, error) {
-		for part := from; part < to && t.err == nil; part++ {
-			_ = t.stop(f(part, in.sequence(t, sink, part))) // it sticks
-		}
-		return shuffle.MapStatus{}, t.err
-	}
 	return func(ctx context.Context, setup dag.Setup) (*dag.Graph, error) {
 		r, err := newRun(ctx, setup.Manager, d.step)
 		if err != nil {
@@ -32,7 +26,7 @@ func Stages[T any](d Dataset[T], f func(part int, items iter.Seq2[T, error]) err
 		r.cluster, r.parallelism, r.progress = &cluster{Setup: setup}, setup.Tasks, nil
 		graph := &dag.Graph{Close: func() error { return r.cleanUp(true, nil) }}
 		if open := planInput(r, d); r.err == nil {
-			r.err = addStage(r, sink, dag.Stage{Name: r.name(sink)}, open, consume)
+			r.err = addStage(r, sink, dag.Stage{Name: r.name(sink)}, open, sinkRunner(sink, f))
 		}
 		if r.err != nil {
 			return nil, errors.Join(r.err, graph.Close())
@@ -40,5 +34,16 @@ func Stages[T any](d Dataset[T], f func(part int, items iter.Seq2[T, error]) err
 		sum := r.fingerprint(d.step)
 		graph.Stages, graph.Fingerprint = r.cluster.stages, hex.EncodeToString(sum[:])
 		return graph, nil
+	}
+}
+
+func sinkRunner[T any](sink *step, f func(part int, items iter.Seq2[T, error]) error) partRunner[T] {
+	return func(t *task, in source[T], from, to int) (none shuffle.MapStatus, _ error) {
+		for part := from; part < to; part++ {
+			if err := t.stop(f(part, in.sequence(t, sink, part))); err != nil {
+				return none, err
+			}
+		}
+		return none, nil
 	}
 }

@@ -113,7 +113,7 @@ func newPoolCluster(t *testing.T, store Store, pipelines ...Program) *cluster {
 	t.Helper()
 	c := new(cluster)
 	for i := range c.machines {
-		c.machines[i] = newMachine(t, shuffle.Config{})
+		c.machines[i] = newMachine(t, shuffle.Config{Job: []string{"served", "", ""}[i]}) // as under an external service
 	}
 	find, err := pool(pipelines)
 	require.NoError(t, err)

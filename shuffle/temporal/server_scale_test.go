@@ -102,7 +102,7 @@ func TestLargeServerTakesTenLargeStagesWithinItsLimits(t *testing.T) {
 
 	var events, bytes int64
 	for runID, more := "", true; more; more = runID != "" {
-		info := must(server.DescribeWorkflowExecution(t.Context(), stagesWorkflow+"-"+queue, runID)).GetWorkflowExecutionInfo()
+		info := must(server.DescribeWorkflow(t.Context(), stagesWorkflow+"-"+queue, runID)).RawResponse.GetWorkflowExecutionInfo()
 		events, bytes = max(events, info.GetHistoryLength()), max(bytes, info.GetHistorySizeBytes())
 		history := server.GetWorkflowHistory(t.Context(), stagesWorkflow+"-"+queue, runID, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
 		require.True(t, history.HasNext())
