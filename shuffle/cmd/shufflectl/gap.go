@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,7 +31,7 @@ func (s *source) reportGaps(schemas []schemaFile) {
 		if gap := g.gap(); gap != "" {
 			s.gaps++
 			s.report("%s %s; if it has other directories, give them all", which, gap)
-		} else if absent := g.firstAbsent(); !s.plain() && len(g.outputs) > max(absent, 1) { // a lone output is likely a copy
+		} else if absent := g.firstAbsent(); !s.plain() && len(g.outputs) > absent && g.numberedInTurn() {
 			s.report("note: %s has no output of map %d, and no Dependency.Maps to say whether it should", which, absent)
 		}
 	}
@@ -55,6 +56,11 @@ func (g *group) firstAbsent() (id int) {
 		id++
 	}
 	return id
+}
+
+// numberedInTurn guesses whether the map IDs were meant to have no gaps. A pipeline's have wide ones, and a lone output is likely a copy.
+func (g *group) numberedInTurn() bool {
+	return len(g.outputs) > 1 && slices.Max(slices.Collect(maps.Keys(g.outputs))) < 2*len(g.outputs)
 }
 
 // gap says why the group is not the whole shuffle, or is empty.

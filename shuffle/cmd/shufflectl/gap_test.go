@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/sortshuffle/sortshuffle/index"
 	"github.com/sortshuffle/sortshuffle/shuffle"
+	"github.com/sortshuffle/sortshuffle/shuffle/pipeline"
 )
 
 var readingCommands = []string{"inspect", "verify", "cat"}
@@ -41,6 +43,17 @@ func TestWithoutAMapCountAGapInTheIDsIsANote(t *testing.T) {
 	result := shufflectl(t, "verify", writeWithoutMap1(t, 0).dirs[0])
 	assert.NoError(t, result.Err)
 	assert.Contains(t, result.Stderr, "has no output of map 1")
+}
+
+func TestThePipelineFilesThatARunKeepsAreSoundAndDrawNoNote(t *testing.T) {
+	dir := t.TempDir()
+	m, err := shuffle.NewManager(shuffle.Config{Dirs: []string{dir}, Job: "kept", KeepFiles: true})
+	require.NoError(t, err)
+	_, err = pipeline.Collect(t.Context(), m, pipeline.Distinct(pipeline.FromSlice(make([]int, 100_000))))
+	require.NoError(t, errors.Join(err, m.Close()))
+	result := shufflectl(t, "verify", dir)
+	assert.NoError(t, result.Err)
+	assert.Empty(t, result.Stderr)
 }
 
 func TestAShuffleThatLacksAllItsOutputsIsAFailure(t *testing.T) {
