@@ -16,8 +16,8 @@ type MapStatus struct {
 	Shuffle int           `json:"shuffle"`
 	Map     int           `json:"map"`
 	Attempt index.Attempt `json:"attempt"`
-	// Merged is for a scheduler that runs neighbouring map tasks on one writer, so that reducers have fewer outputs to fetch.
-	// It sets how many tasks after Map did write there. The status then stands for those too.
+	// Merged counts the map tasks after Map that wrote to the same output, and that the status stands for too.
+	// A scheduler sets it if it runs neighbouring tasks on one writer, so that reducers have fewer outputs to fetch.
 	Merged int `json:"merged,omitempty"`
 	// Location is the writing manager's Config.Location, or where the output was copied to since.
 	Location string `json:"location,omitempty"`

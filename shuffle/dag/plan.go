@@ -40,7 +40,7 @@ type Task struct {
 	From, To int
 	// Data is the plan's.
 	Data []byte
-	// Inputs need have no sizes. Those that the plan's Reads leave out may be gone.
+	// Inputs may lack sizes. The outputs that the plan's Reads leave out may be gone.
 	Inputs Statuses
 }
 

@@ -16,7 +16,7 @@ type scheduler struct {
 
 	results workflow.Selector
 	pending []*pendingWork
-	busy    map[work]bool // what the pending activities do; never ranged over, as a replay would differ
+	busy    map[work]bool // what is pending; never ranged over, as a replay would differ
 	started int           // activities in this run
 }
 

@@ -58,7 +58,7 @@ func (s *state) setPlan(stage *stageState, plan *dag.Plan) {
 }
 
 func (s *state) record(stage *stageState, task int, status *shuffle.MapStatus) error {
-	if err := stage.Table.check(task, status, s.Locations); err != nil {
+	if err := stage.Table.check(stage.Shape.Name, task, status, s.Locations); err != nil {
 		return err
 	}
 	location := slices.Index(s.Locations, status.Location)

@@ -52,16 +52,16 @@ func (t *table) has(output index.Ref) bool {
 }
 
 // check returns why a task's status is not fit to be read with those that came before it, if there is a reason.
-func (t *table) check(task int, s *shuffle.MapStatus, locations []string) error {
+func (t *table) check(stage string, task int, s *shuffle.MapStatus, locations []string) error {
 	if t.Common.Fingerprint != "" && (s.Shuffle != t.Common.Shuffle || s.Fingerprint != t.Common.Fingerprint || s.KeyID != t.Common.KeyID) {
-		return fatal(ErrorInvalid, "the worker that ran map %d has another Dependency or encryption key than the others", s.Map)
+		return fatal(ErrorInvalid, "in stage %q, the worker that ran map %d has another Dependency or encryption key than the others", stage, s.Map)
 	}
 	if from, _ := t.parts(task); s.Map != from {
-		return fatal(ErrorInvalid, "the task that starts at part %d returned the status of map %d", from, s.Map)
+		return fatal(ErrorInvalid, "in stage %q, the task that starts at part %d returned the status of map %d", stage, from, s.Map)
 	}
 	if r := &t.Rows[task]; len(r.Attempt) > 0 && s.Differs(t.status(task, locations)) {
-		return fatal(ErrorChanged, "map %d gave other records when it ran again: %d with digest %x, after %d with digest %x",
-			s.Map, s.Records, s.Digest, r.Totals.Records, r.Totals.Digest)
+		return fatal(ErrorChanged, "in stage %q, map %d gave other records when it ran again: %d with digest %x, after %d with digest %x",
+			stage, s.Map, s.Records, s.Digest, r.Totals.Records, r.Totals.Digest)
 	}
 	return nil
 }
