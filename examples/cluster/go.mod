@@ -4,9 +4,9 @@ go 1.26.0
 
 require (
 	github.com/aws/aws-sdk-go-v2/service/s3 v1.114.3
-	github.com/sortshuffle/sortshuffle v0.0.0-20270109185801-342351d9f142
-	github.com/sortshuffle/sortshuffle/shuffle/objectstore v0.0.0-20270109185801-342351d9f142
-	github.com/sortshuffle/sortshuffle/shuffle/temporal v0.0.0-20270109185801-342351d9f142
+	github.com/sortshuffle/sortshuffle v0.0.0-20270109185801-7b4f3ead8f66
+	github.com/sortshuffle/sortshuffle/shuffle/objectstore v0.0.0-20270109185801-7b4f3ead8f66
+	github.com/sortshuffle/sortshuffle/shuffle/temporal v0.0.0-20270109185801-7b4f3ead8f66
 	go.temporal.io/sdk v1.53.0
 	gocloud.dev v0.51.0
 )

@@ -3,7 +3,7 @@ module github.com/sortshuffle/sortshuffle/examples/protobuf
 go 1.26.0
 
 require (
-	github.com/sortshuffle/sortshuffle v0.0.0-20270109185801-342351d9f142
+	github.com/sortshuffle/sortshuffle v0.0.0-20270109185801-7b4f3ead8f66
 	github.com/stretchr/testify v1.12.1
 	google.golang.org/protobuf v1.36.12
 )

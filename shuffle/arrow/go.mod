@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/apache/arrow-go/v18 v18.9.0
-	github.com/sortshuffle/sortshuffle v0.0.0-20270109185801-342351d9f142
+	github.com/sortshuffle/sortshuffle v0.0.0-20270109185801-7b4f3ead8f66
 	github.com/stretchr/testify v1.12.1
 )
 

@@ -9,7 +9,7 @@ require (
 	github.com/aws/aws-sdk-go-v2/credentials v1.20.9
 	github.com/aws/aws-sdk-go-v2/service/s3 v1.114.3
 	github.com/googleapis/gax-go/v2 v2.27.0
-	github.com/sortshuffle/sortshuffle v0.0.0-20270109185801-342351d9f142
+	github.com/sortshuffle/sortshuffle v0.0.0-20270109185801-7b4f3ead8f66
 	github.com/stretchr/testify v1.12.1
 	gocloud.dev v0.51.0
 	golang.org/x/sync v0.25.0

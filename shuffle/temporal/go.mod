@@ -3,7 +3,7 @@ module github.com/sortshuffle/sortshuffle/shuffle/temporal
 go 1.26.0
 
 require (
-	github.com/sortshuffle/sortshuffle v0.0.0-20270109185801-342351d9f142
+	github.com/sortshuffle/sortshuffle v0.0.0-20270109185801-7b4f3ead8f66
 	github.com/stretchr/testify v1.12.1
 	go.temporal.io/api v1.64.4
 	go.temporal.io/sdk v1.53.0
