@@ -58,15 +58,15 @@ func TestAnAbsurdTypeIsAnErrorOfCatAndNoneOfInspect(t *testing.T) {
 		doubling = fmt.Sprintf("{A %s; B #%d}", doubling, level)
 	}
 	for name, encoded := range map[string]string{
-		"[9000000000000]uint8": "a",
-		"[9000000000000]{}":    "",
-		"[]{}":                 "\xff\x7f\xff\xff\xff\xff\xff\xff\xff",
-		"map[{}]{}":            "\xff\xff\xff\xff\xff\xff\xff\xff\xff",
-		"{A #0}":               "",
-		"*#0":                  strings.Repeat("\x02", 1<<20),
-		"map[#0]{}":            strings.Repeat("\x02", 100) + "\x00",
-		"{F func}":             "",
-		doubling:               "",
+		"[2000000000]uint8": "a",
+		"[2000000000]{}":    "",
+		"[]{}":              "\xff\x7f\xff\xff\xff\xff\xff\xff\xff",
+		"map[{}]{}":         "\xff\xff\xff\xff\xff\xff\xff\xff\xff",
+		"{A #0}":            "",
+		"*#0":               strings.Repeat("\x02", 1<<20),
+		"map[#0]{}":         strings.Repeat("\x02", 100) + "\x00",
+		"{F func}":          "",
+		doubling:            "",
 	} {
 		dir := writeAs(t, "struct("+name+")", encoded)
 		assert.ErrorIs(t, shufflectl(t, "cat", dir).Err, errMisfit, name)
