@@ -147,7 +147,8 @@ func TestServerLetsAWorkerStopUnderATaskAtNoCostToItsAttempts(t *testing.T) {
 		}
 		return ctx.Err()
 	}
-	run := startJob(t, q.name, Job{Retry: &sdk.RetryPolicy{MaximumAttempts: 1}})
+	// One task at a time: the SDK drops another that is on its way to the worker as it stops, and that one does lose an attempt.
+	run := startJob(t, q.name, Job{Parallelism: 1, Retry: &sdk.RetryPolicy{MaximumAttempts: 1}})
 	for range stops {
 		w := q.addWorker(t, store)
 		<-begun
