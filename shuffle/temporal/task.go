@@ -1,7 +1,6 @@
 package temporal
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,7 +35,11 @@ func (a *activities) inStage(work func(*assigned, context.Context) (outcome, err
 		defer context.AfterFunc(s.ctx, cancel)()
 
 		if isTask := given.From < given.To; isTask {
-			if l := cmp.Or(s.knownLoss(given), a.silentPredecessor(ctx)); l != nil {
+			l := s.knownLoss(given)
+			if l == nil {
+				l = a.silentPredecessor(ctx)
+			}
+			if l != nil {
 				return outcome{Again: true, Loss: l}, nil
 			}
 		}
