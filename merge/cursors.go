@@ -31,8 +31,8 @@ type merged struct {
 	keys   Keys // nil unless the order has a Comparison
 	heads  []head
 	tree   loserTree
-	taken  bool   // the winner's record, so that its cursor must move on
-	shared []byte // what all keys so far start with, and so prefixes skip
+	taken  bool // the winner's record, so that its cursor must move on
+	shared prefix.Shared
 	out    record.Builder
 	large  record.Batch
 }
@@ -107,7 +107,7 @@ func (m *merged) advance(i int) error {
 		}
 		return m.keys.Set(i, key)
 	}
-	if !m.order.Hashed && (m.shared == nil || len(m.shared) > 0 && !bytes.HasPrefix(key, m.shared)) {
+	if !m.order.Hashed && !m.shared.Starts(key) {
 		m.share(key)
 	}
 	return nil
@@ -130,7 +130,7 @@ func (m *merged) prefixOf(i int) uint64 {
 	case m.order.Hashed:
 		return Hash(h.Key(h.span))
 	}
-	return prefix.Of(h.Bytes[h.span.Start+len(m.shared) : h.span.KeyEnd])
+	return prefix.Of(h.Bytes[h.span.Start+m.shared.Len() : h.span.KeyEnd])
 }
 
 func (m *merged) before(i, j int) bool {
@@ -149,11 +149,7 @@ func (m *merged) before(i, j int) bool {
 
 // share cuts what keys share down to what a new one has too, and takes the prefixes anew.
 func (m *merged) share(key []byte) {
-	const most = 256
-	if m.shared == nil {
-		m.shared = append([]byte{}, key[:min(len(key), most)]...)
-	}
-	m.shared = m.shared[:prefix.SharedLength(m.shared, key)]
+	m.shared.Narrow(key)
 	for i, loser := range m.tree.losers {
 		m.tree.losers[i].prefix = m.prefixOf(loser.sequence)
 	}

@@ -22,16 +22,8 @@ type framer struct {
 }
 
 func (f *framer) prepare(batch *record.Batch) error {
-	keys := f.keys
-	for i := range batch.Spans {
-		span := &batch.Spans[i]
-		if span.Partition != byEncoding {
-			continue
-		}
-		span.Partition = keys.partition(batch.Key(span))
-		if !keys.has(span.Partition) {
-			return keys.outOfRange(span.Partition)
-		}
+	if err := f.keys.resolveAll(batch); err != nil {
+		return err
 	}
 	if f.layout == record.Sized && slices.ContainsFunc(batch.Spans, func(s record.Span) bool { return s.End > s.KeyEnd }) {
 		return errors.New("the format stores keys alone, and a record has a value")

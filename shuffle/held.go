@@ -54,10 +54,8 @@ func (h *heldGroup[K, V]) spillRest(s *groups[K, V]) (err error) {
 	format := owner.format.WithColumns(nil)
 	format.Layout = record.Pair
 	h.rest, err = spill.NewSet(h.overflow, format).Write(0, func(w *spill.Writer) error {
-		batch := record.Batch{Spans: make([]record.Span, 1)}
 		for ; s.inGroup(); s.taken = true {
-			batch.Bytes, batch.Spans[0].End = s.value, len(s.value)
-			if err := w.Blocks.WriteBatch(&batch); err != nil {
+			if err := w.Blocks.WriteRecord(0, nil, s.value); err != nil {
 				return err
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/sortshuffle/sortshuffle/codec"
+	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/partitioner"
 )
 
@@ -65,6 +66,23 @@ func (k *encodedKeying) resolve(partition int, encoded []byte) (int, error) {
 		return 0, k.outOfRange(partition)
 	}
 	return partition, nil
+}
+
+// resolveAll is resolve for each record of a batch.
+func (k *encodedKeying) resolveAll(batch *record.Batch) error {
+	spans := batch.Spans
+	for i := range spans {
+		span := &spans[i]
+		if span.Partition != byEncoding {
+			continue
+		}
+		partition := k.partition(batch.Key(span))
+		if !k.has(partition) {
+			return k.outOfRange(partition)
+		}
+		span.Partition = partition
+	}
+	return nil
 }
 
 func (k *encodedKeying) has(partition int) bool { return uint(partition) < uint(k.partitions) }

@@ -75,9 +75,6 @@ func (s *Set) Spill(dir int, write func(*block.Writer) error) (int64, error) {
 
 // SpillOne is Spill for one record of a batch, in partition 0.
 func (s *Set) SpillOne(batch *record.Batch, i int) (int64, error) {
-	span := batch.Spans[i]
-	span.Partition = 0
-	return s.Spill(AnyDir, func(w *block.Writer) error {
-		return w.WriteBatch(&record.Batch{Bytes: batch.Bytes, Spans: []record.Span{span}})
-	})
+	span := &batch.Spans[i]
+	return s.Spill(AnyDir, func(w *block.Writer) error { return w.WriteRecord(0, batch.Key(span), batch.Value(span)) })
 }

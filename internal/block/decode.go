@@ -52,12 +52,16 @@ func (b *verified) layOut(room []byte) (decoded Block) {
 }
 
 func (n *native) NewDecoder(mem *memory.Consumer) Decoder {
-	return &nativeDecoder{native: n.forTask(), in: NewInput(mem)}
+	d := &nativeDecoder{native: *n, in: NewInput(mem)}
+	if n.compressors != nil && n.compressors.stateless == nil {
+		d.native = n.forTask()
+	}
+	return d
 }
 
 func (d *nativeDecoder) Reset(s Segment) (err error) {
 	d.ahead.close()
-	if d.aead == nil || s.Attempt != d.in.Segment.Attempt {
+	if d.key != nil && (d.aead == nil || s.Attempt != d.in.Segment.Attempt) {
 		d.aead, err = newAEAD(d.key, s.Attempt)
 	}
 	d.in.Reset(s)

@@ -17,7 +17,7 @@ type Writer struct {
 	Emit EmitFunc
 	// Alone keeps the writer on its caller's goroutine.
 	Alone bool
-	// Written sums up what WriteBatch has taken.
+	// Written sums up what WriteRecord has taken.
 	Written Written
 
 	block     []byte // the open one: a part of the filling group, whose capacity is the block size
@@ -64,28 +64,32 @@ func (w *Writer) Write(partition int, framed []byte) error {
 	return nil
 }
 
-// WriteBatch frames a batch's records, and writes each to its partition.
+// WriteRecord frames a record, and writes it to a partition.
+func (w *Writer) WriteRecord(partition int, key, value []byte) error {
+	size, layout := len(key)+len(value), w.series.Format.Layout
+	w.Written.Records++
+	w.Written.Largest = max(w.Written.Largest, size)
+	if start := len(w.block); partition == w.partition && size <= cap(w.block)-start-record.MaxHeader {
+		w.block = append(append(layout.AppendHeader(w.block, len(key), len(value)), key...), value...)
+		w.Written.Bytes += int64(len(w.block) - start)
+		return nil
+	}
+	if err := record.CheckSize(key, value); err != nil {
+		return err
+	}
+	header := layout.AppendHeader(w.header[:0], len(key), len(value))
+	w.Written.Bytes += int64(len(header) + size)
+	return w.writeInNewBlock(partition, header, key, value)
+}
+
+// WriteBatch is WriteRecord for each record of a batch.
 func (w *Writer) WriteBatch(b *record.Batch) error {
-	layout := w.series.Format.Layout
 	for i := range b.Spans {
 		span := &b.Spans[i]
-		size, keyLen := span.Size(), span.KeyEnd-span.Start
-		w.Written.Largest = max(w.Written.Largest, size)
-		if start := len(w.block); span.Partition == w.partition && record.MaxHeader+size <= cap(w.block)-start {
-			w.block = b.AppendRecord(layout.AppendHeader(w.block, keyLen, size-keyLen), span)
-			w.Written.Bytes += int64(len(w.block) - start)
-			continue
-		}
-		if err := record.CheckSize(b.Key(span), b.Value(span)); err != nil {
-			return err
-		}
-		header := layout.AppendHeader(w.header[:0], keyLen, size-keyLen)
-		w.Written.Bytes += int64(len(header) + size)
-		if err := w.writeInNewBlock(span.Partition, header, b.Key(span), b.Value(span)); err != nil {
+		if err := w.WriteRecord(span.Partition, b.Key(span), b.Value(span)); err != nil {
 			return err
 		}
 	}
-	w.Written.Records += int64(len(b.Spans))
 	return w.ctx.Err()
 }
 

@@ -2,7 +2,6 @@ package column
 
 import (
 	"encoding/binary"
-	"slices"
 	"sync"
 
 	"github.com/sortshuffle/sortshuffle/internal/record"
@@ -24,7 +23,8 @@ type Encoder struct {
 	columns      []column // of the keys or of the values, whichever are being parsed
 	parser       parser
 	dictionary   dictionary
-	keys, values []cursor
+	keys, values []cursor // of a page, in cursors
+	cursors      [2][PageRows]cursor
 	split        record.Batch
 	spans        [record.BatchSize]record.Span
 	parsed       [PageRows]int64
@@ -86,27 +86,25 @@ func appendColumns(dst []byte, columns []column) []byte {
 
 // splitPage finds the keys and values of the page that starts at an offset, and returns where it ends.
 func (e *Encoder) splitPage(framed []byte, at int) int {
-	e.keys, e.values = e.keys[:0], e.values[:0]
+	e.keys, e.values = e.cursors[0][:0], e.cursors[1][:0]
 	for range PageRows / record.BatchSize {
 		rest := record.Pair.Split(&e.split, framed[at:], 0)
-		e.keys, e.values = appendCursors(e.keys, e.split.Spans, at, false), appendCursors(e.values, e.split.Spans, at, true)
+		rows, spans := len(e.keys), e.split.Spans
+		e.keys, e.values = e.keys[:rows+len(spans)], e.values[:rows+len(spans)]
+		setCursors(e.keys[rows:], e.values[rows:], spans, at)
 		at = len(framed) - len(rest)
 	}
 	return at
 }
 
-// appendCursors appends a cursor at the key or the value of each span, whose batch starts at an offset.
-func appendCursors(cursors []cursor, spans []record.Span, offset int, ofValues bool) []cursor {
-	cursors = slices.Grow(cursors, len(spans))
-	added := cursors[len(cursors):][:len(spans)]
+// setCursors sets a cursor at the key and one at the value of each span, whose batch starts at an offset.
+func setCursors(keys, values []cursor, spans []record.Span, offset int) {
+	keys, values = keys[:len(spans)], values[:len(spans)]
 	for i := range spans {
-		start, end := spans[i].Start, spans[i].KeyEnd
-		if ofValues {
-			start, end = spans[i].Value, spans[i].End
-		}
-		added[i] = cursor{uint32(offset + start), uint32(offset + end)}
+		s := &spans[i]
+		keys[i] = cursor{uint32(offset + s.Start), uint32(offset + s.KeyEnd)}
+		values[i] = cursor{uint32(offset + s.Value), uint32(offset + s.End)}
 	}
-	return cursors[:len(cursors)+len(spans)]
 }
 
 func (e *Encoder) appendSide(t *Type, cursors []cursor) bool {

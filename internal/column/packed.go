@@ -184,7 +184,9 @@ var unpackEights = [...]func(vector []int64, from unsafe.Pointer, least, scale i
 	eights[[7]byte], eights[[8]byte], eights[[9]byte], eights[[10]byte], eights[[11]byte], eights[[12]byte], eights[[13]byte],
 	eights[[14]byte], eights[[15]byte], eights[[16]byte], eights[[17]byte], eights[[18]byte], eights[[19]byte], eights[[20]byte],
 	eights[[21]byte], eights[[22]byte], eights[[23]byte], eights[[24]byte], eights[[25]byte], eights[[26]byte], eights[[27]byte],
-	eights[[28]byte], eights[[29]byte], eights[[30]byte], eights[[31]byte], eights[[32]byte],
+	eights[[28]byte], eights[[29]byte], eights[[30]byte], eights[[31]byte], eights[[32]byte], eights[[33]byte], eights[[34]byte],
+	eights[[35]byte], eights[[36]byte], eights[[37]byte], eights[[38]byte], eights[[39]byte], eights[[40]byte], eights[[41]byte],
+	eights[[42]byte], eights[[43]byte], eights[[44]byte], eights[[45]byte], eights[[46]byte], eights[[47]byte], eights[[48]byte],
 }
 
 // eights unpacks eight numbers at a time, which take as many bytes as each takes bits: an array of the type Eight.

@@ -15,27 +15,79 @@ const (
 // storeTexts stores copies of texts as strings, or as byte slices that are nil if empty.
 func storeTexts(to array, vector []int64, text []byte, asBytes bool) {
 	for done := 0; done < len(vector); {
-		group := nextSlab(vector[done:])
-		slab, from := group.copy(text, asBytes)
-		base, next := unsafe.Pointer(unsafe.SliceData(slab)), 0
-		for i, p := range group.places {
-			start, n := next, length(p)
-			if from >= 0 {
-				start = int(p>>32) - from
-			}
-			next += n
-			var first *byte
-			if n > 0 {
-				first = (*byte)(unsafe.Add(base, start))
-			}
-			// A slice starts as a string does, and has its capacity after that.
-			header := to.at(done + i)
-			*(*textHeader)(header) = textHeader{first, n}
-			if asBytes {
-				*(*int)(unsafe.Add(header, unsafe.Sizeof(textHeader{}))) = n
-			}
+		places, size := nextSlab(vector[done:])
+		headers := array{to.at(done), to.stride}
+		if start, end, ok := denseRange(places, size, asBytes); ok {
+			pointInto(headers, places, bytes.Clone(text[start:end]), start, asBytes)
+		} else {
+			copyInto(headers, places, make([]byte, size+chunk), text, asBytes)
 		}
-		done += len(group.places)
+		done += len(places)
+	}
+}
+
+// nextSlab returns the first texts, which are to share a slab, and the sum of their lengths.
+func nextSlab(vector []int64) (places []int64, size int) {
+	places = vector[:min(len(vector), slabTexts)]
+	for i, p := range places {
+		if size+length(p) > slabBytes && i > 0 {
+			return places[:i], size
+		}
+		size += length(p)
+	}
+	return places, size
+}
+
+// denseRange returns the least range that holds some texts, if that is no larger than they are: they are neighbours, or repeat.
+// Slices can be changed, so they must be distinct and share no byte.
+func denseRange(places []int64, size int, distinct bool) (start, end int, ok bool) {
+	start, _ = bounds(places[0])
+	_, end = bounds(places[len(places)-1])
+	if end-start > size {
+		return 0, 0, false
+	}
+	previous, overlap := start, 0
+	for _, p := range places {
+		from, to := bounds(p)
+		start, end = min(start, from), max(end, to)
+		overlap |= from - previous
+		previous = to
+	}
+	return start, end, end-start <= size && (!distinct || overlap >= 0)
+}
+
+// pointInto points each header at its text in a slab, which is a copy of the range from an offset on.
+func pointInto(headers array, places []int64, slab []byte, offset int, asBytes bool) {
+	for i, p := range places {
+		start, end := bounds(p)
+		setHeader(headers.at(i), slab, start-offset, end-start, asBytes)
+	}
+}
+
+// copyInto copies texts into a slab that has a chunk to spare, and points each header at its own.
+func copyInto(headers array, places []int64, slab, text []byte, asBytes bool) {
+	at := 0
+	for i, p := range places {
+		start, end := bounds(p)
+		if end-start <= chunk && start+chunk <= len(text) {
+			moveChunk(&slab[at], &text[start])
+		} else {
+			copy(slab[at:], text[start:end])
+		}
+		setHeader(headers.at(i), slab, at, end-start, asBytes)
+		at += end - start
+	}
+}
+
+// setHeader makes a string or a byte slice of n bytes of a slab. A slice starts as a string does, and has its capacity after that.
+func setHeader(header unsafe.Pointer, slab []byte, at, n int, asBytes bool) {
+	var first *byte
+	if n > 0 {
+		first = &slab[at]
+	}
+	*(*textHeader)(header) = textHeader{first, n}
+	if asBytes {
+		*(*int)(unsafe.Add(header, unsafe.Sizeof(textHeader{}))) = n
 	}
 }
 
@@ -44,64 +96,28 @@ type textHeader struct {
 	length int
 }
 
-// A slabGroup is the texts that are to share a slab.
-type slabGroup struct {
-	places     []int64
-	bytes      int // of them all
-	start, end int // of the least range that holds them all
-}
-
-func nextSlab(vector []int64) (g slabGroup) {
-	g.start, g.end = bounds(vector[0])
-	n := 0
-	for _, p := range vector[:min(len(vector), slabTexts)] {
-		start, end := bounds(p)
-		if g.bytes+end-start > slabBytes && n > 0 {
-			break
-		}
-		g.bytes += end - start
-		g.start, g.end = min(g.start, start), max(g.end, end)
-		n++
-	}
-	g.places = vector[:n]
-	return g
-}
-
-// copy returns the slab. Where texts lie close or repeat, that is their whole range, and it returns where that starts.
-// Otherwise it is one text after another, and it returns -1. Slices can be changed, so they never share a byte.
-func (g slabGroup) copy(text []byte, distinct bool) (slab []byte, from int) {
-	if g.end-g.start <= g.bytes+g.bytes/4 && (!distinct || g.rise()) {
-		return bytes.Clone(text[g.start:g.end]), g.start
-	}
-	return appendTexts(make([]byte, 0, g.bytes+chunk), g.places, text), -1
-}
-
+// A text of up to a chunk is moved along with whatever follows it,
+// which costs less than a call and a branch on a length that no predictor could guess.
 const chunk = 48
 
-// appendTexts moves a text of up to a chunk along with whatever follows it,
-// which costs less than a call and a branch on a length that no predictor could guess.
+// moveChunk moves three pieces, for which the compiler makes no call. Both sides must have room.
+func moveChunk(dst, src *byte) {
+	to, from := (*[3][16]byte)(unsafe.Pointer(dst)), (*[3][16]byte)(unsafe.Pointer(src))
+	to[0] = from[0]
+	to[1] = from[1]
+	to[2] = from[2]
+}
+
+// appendTexts appends the texts at some places.
 func appendTexts(dst []byte, places []int64, text []byte) []byte {
 	for _, p := range places {
 		start, end := bounds(p)
 		if n := len(dst); end-start <= chunk && n+chunk <= cap(dst) && start+chunk <= len(text) {
-			to, from := (*[3][16]byte)(unsafe.Pointer(&dst[:n+1][n])), (*[3][16]byte)(unsafe.Pointer(&text[start]))
-			to[0] = from[0] // in pieces, which the compiler moves without a call
-			to[1] = from[1]
-			to[2] = from[2]
+			moveChunk(&dst[:n+1][n], &text[start])
 			dst = dst[:n+end-start]
 		} else {
 			dst = append(dst, text[start:end]...)
 		}
 	}
 	return dst
-}
-
-// rise reports whether each text starts after the one before it has ended.
-func (g slabGroup) rise() bool {
-	for i := 1; i < len(g.places); i++ {
-		if uint32(g.places[i]>>32) < uint32(g.places[i-1]) {
-			return false
-		}
-	}
-	return true
 }

@@ -2,6 +2,7 @@
 package prefix
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 )
@@ -31,4 +32,27 @@ func SharedLength(a, b []byte) int {
 		i++
 	}
 	return i
+}
+
+// Shared is the start that some keys have in common, which their prefixes can skip. The zero Shared has met no key.
+type Shared struct {
+	start []byte
+	known bool
+}
+
+// Len returns how many bytes the keys share.
+func (s *Shared) Len() int { return len(s.start) }
+
+// Starts reports whether a key has all that the others share. If not, it must Narrow that.
+func (s *Shared) Starts(key []byte) bool {
+	return s.known && (len(s.start) == 0 || bytes.HasPrefix(key, s.start))
+}
+
+// Narrow cuts what the keys share down to what another has too.
+func (s *Shared) Narrow(key []byte) {
+	const most = 256
+	if !s.known {
+		s.start, s.known = bytes.Clone(key[:min(len(key), most)]), true
+	}
+	s.start = s.start[:SharedLength(s.start, key)]
 }

@@ -109,30 +109,42 @@ func (l Layout) EachBatch(batch *Batch, framed []byte, partition int, f func(*Ba
 
 // splitShort is Pair.Split from an offset on, for the usual records: those with a key below 143 bytes
 // and a value below 16 KiB, whose headers it reads as one word. It returns how many it found, and where they end.
+//
+// It parses only a header that differs from the last. Where records are alike, the processor then
+// goes on to the next one without waiting for this one's header to load.
 func splitShort(spans []Span, framed []byte, at, partition int) (count, end int) {
+	var header, keyLen, valueLen int
+	last, mask := uint32(1), uint32(0) // which no header matches
 	for i := range spans {
 		if at > len(framed)-4 {
 			return i, at
 		}
-		word := binary.LittleEndian.Uint32(framed[at:])
-		header, keyLen, valueLen := 1, int(word>>4&long), int(word&long)
-		var unusual uint32
-		if keyLen == long {
-			word >>= 8
-			header, keyLen, unusual = 2, long+int(word&0x7f), word&0x80
+		if word := binary.LittleEndian.Uint32(framed[at:]); word&mask != last {
+			rest, unusual := word, uint32(0)
+			header, keyLen, valueLen = 1, int(word>>4&long), int(word&long)
+			if keyLen == long {
+				rest >>= 8
+				header, keyLen, unusual = 2, long+int(rest&0x7f), rest&0x80
+			}
+			if valueLen == long {
+				second := rest >> 15 & 1 // without a branch: lengths on both sides of 143 mix in real data
+				header += 1 + int(second)
+				valueLen = long + int(rest>>8&0x7f|rest>>9&0x3f80&-second)
+				unusual |= rest >> 23 & second
+			}
+			if unusual != 0 {
+				return i, at
+			}
+			mask = uint32(FirstBytes(header)[0])
+			last = word & mask
 		}
-		if valueLen == long {
-			second := word >> 15 & 1 // without a branch: lengths on both sides of 143 mix in real data
-			header += 1 + int(second)
-			valueLen = long + int(word>>8&0x7f|word>>9&0x3f80&-second)
-			unusual |= word >> 23 & second
-		}
-		next := at + header + keyLen + valueLen
-		if unusual != 0 || next > len(framed) {
+		start := at + header
+		next := start + keyLen + valueLen
+		if next > len(framed) {
 			return i, at
 		}
 		s := &spans[i]
-		s.Start, s.KeyEnd, s.Value, s.End, s.Partition = at+header, next-valueLen, next-valueLen, next, partition
+		s.Start, s.KeyEnd, s.Value, s.End, s.Partition = start, start+keyLen, start+keyLen, next, partition
 		at = next
 	}
 	return len(spans), at

@@ -99,6 +99,7 @@ const (
 
 var (
 	errInterrupted = errors.New("an earlier call panicked or has not returned")
+	closed         = fork.Returned(fault.ErrClosed)
 	// ErrUnopened is what the calls of a zero Task return.
 	ErrUnopened = errors.New("shuffle: the writer or reader does not come from a handle")
 )
@@ -206,7 +207,7 @@ func (t *Task) Abort(sticks error) {
 func (t *Task) end(sticks error) {
 	t.state, t.err = ended, sticks
 	t.Output = record.Scanner{}
-	t.halt(fork.Returned(fault.ErrClosed))
+	t.halt(closed)
 	if t.tryLock() { // for good
 		t.dropRecords()
 	} else {

@@ -70,12 +70,12 @@ func (s *Sort) cores() int {
 	return min(s.task.Memory.Cores(), int(max(s.task.Memory.Held()/minHeld, 1)))
 }
 
-func (s *Sort) writeRun(sorted record.Cursor, besideOthers bool) (*spill.Run, error) {
+func (s *Sort) writeRun(sorted *packed.Cursor, besideOthers bool) (*spill.Run, error) {
 	fork := s.runs.Fork(besideOthers)
 	if s.spills < plainSpills {
 		fork.Format = fork.Format.Uncompressed()
 	}
-	_, err := fork.Spill(spill.AnyDir, func(w *block.Writer) error { return record.EachBatch(sorted, w.WriteBatch) })
+	_, err := fork.Spill(spill.AnyDir, sorted.Drain)
 	if err != nil {
 		return nil, err
 	}
@@ -167,7 +167,7 @@ func (r *resident) Next() (batch *record.Batch, err error) {
 // spillResident spills the records that have not been read. They are in order, so it calls no comparison.
 func (s *Sort) spillResident() (bytes int64, err error) {
 	for _, r := range s.resident {
-		run, err := s.writeRun(r.inMemory.Rest(), false)
+		run, err := s.writeRun(r.inMemory, false)
 		if err != nil {
 			return 0, err
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sortshuffle/sortshuffle/internal/fork"
 	"github.com/sortshuffle/sortshuffle/internal/memory"
+	"github.com/sortshuffle/sortshuffle/internal/prefix"
 	"github.com/sortshuffle/sortshuffle/internal/record"
 	"github.com/sortshuffle/sortshuffle/merge"
 )
@@ -17,6 +18,9 @@ type Keyed struct {
 	order   merge.Order
 	weight  int64 // that order needs for the keys
 	paid    int64 // of weight, in advance
+	// Prefixes are taken past the start that all keys share. Those of the first entries are stale if that has shrunk since.
+	shared prefix.Shared
+	stale  int
 }
 
 // NewKeyed returns an empty buffer.
@@ -26,22 +30,77 @@ func NewKeyed(mem *memory.Consumer, order merge.Order) *Keyed {
 
 // Add copies a batch's records in, from one index up to another, while the task has room. It returns how many.
 func (b *Keyed) Add(batch *record.Batch, from, to int) int {
-	for i := from; i < to; i++ {
-		span := &batch.Spans[i]
-		key, n := batch.Key(span), lengthSize+span.Size()
-		if !b.pages.Fits(n) && !b.pages.Grow(n) || b.entries.full() && !b.entries.grow() || b.order.Comparison != nil && !b.pay(key) {
-			return i - from
+	spans, before := batch.Spans[from:to], len(b.entries.items)
+	for rest := spans; len(rest) > 0; {
+		room := b.makeRoom(batch, rest)
+		if room == 0 {
+			break
 		}
-		at, item := b.pages.Add(n)
-		binary.LittleEndian.PutUint32(item, uint32(len(key)))
-		batch.AppendRecord(item[:lengthSize], span)
-		if b.order.Hashed {
-			b.entries.items = append(b.entries.items, Entry{merge.Hash(key), at})
+		rest = rest[b.addToPage(batch.Bytes, rest[:room]):]
+	}
+	added := b.entries.items[before:]
+	switch {
+	case b.order.Hashed:
+		for i := range added {
+			added[i].Prefix = merge.Hash(batch.Key(&spans[i]))
+		}
+	case b.order.Comparison == nil:
+		b.takePrefixes(added, batch, spans)
+	}
+	return len(added)
+}
+
+// makeRoom makes room for the first of some records, and returns how many of them addToPage may try.
+func (b *Keyed) makeRoom(batch *record.Batch, spans []record.Span) int {
+	n := lengthSize + spans[0].Size()
+	switch {
+	case !b.pages.Fits(n) && !b.pages.Grow(n), b.entries.full() && !b.entries.grow():
+		return 0
+	case b.order.Comparison == nil:
+		return min(len(spans), cap(b.entries.items)-len(b.entries.items))
+	case b.pay(batch.Key(&spans[0])):
+		return 1
+	}
+	return 0
+}
+
+// addToPage takes records up to the first that the last page has no room for, and returns how many.
+func (b *Keyed) addToPage(bytes []byte, spans []record.Span) (count int) {
+	const header = 2 * lengthSize
+	entries := b.entries.items[len(b.entries.items):][:len(spans)]
+	free, used := b.pages.free, 0
+	for ; count < len(spans); count++ {
+		s := &spans[count]
+		keyLen, size := s.KeyEnd-s.Start, s.Size()
+		if header+size > len(free)-used {
+			break
+		}
+		item := free[used:]
+		entries[count].Ref = b.pages.next + Pointer(used)
+		used += header + size
+		binary.LittleEndian.PutUint64(item, uint64(keyLen)<<32|uint64(lengthSize+size))
+		if s.Value == s.KeyEnd {
+			copy(item[header:], bytes[s.Start:s.End])
 		} else {
-			b.entries.items = append(b.entries.items, Entry{keyPrefix(key), at})
+			copy(item[header:], bytes[s.Start:s.KeyEnd])
+			copy(item[header+keyLen:], bytes[s.Value:s.End])
 		}
 	}
-	return to - from
+	b.pages.use(used, count)
+	b.entries.items = b.entries.items[:len(b.entries.items)+count]
+	return count
+}
+
+// takePrefixes gives the last entries the prefixes of their keys.
+func (b *Keyed) takePrefixes(entries []Entry, batch *record.Batch, spans []record.Span) {
+	for i := range entries {
+		key := batch.Key(&spans[i])
+		if !b.shared.Starts(key) {
+			b.shared.Narrow(key)
+			b.stale = len(b.entries.items) - len(entries) + i
+		}
+		entries[i].Prefix = keyPrefix(key[b.shared.Len():])
+	}
 }
 
 // pay sets memory aside for a key's decoded form.
@@ -80,6 +139,9 @@ func (b *Keyed) Sort(ctx context.Context, parts int, sorted func(part int, recor
 	}
 	parts = min(parts, max(n/minPart, 1))
 	s := Sort{Ctx: ctx, Key: b.key}
+	if err := s.takePrefixes(b.entries.items[:b.stale], b.shared.Len()); err != nil {
+		return err
+	}
 	return b.entries.withScratch(func(scratch []Entry) error {
 		return fork.Join(parts, func(part int) error {
 			start, end := n*part/parts, n*(part+1)/parts
@@ -94,7 +156,7 @@ func (b *Keyed) Sort(ctx context.Context, parts int, sorted func(part int, recor
 
 // sort merges entries that lie in a few ascending runs, as combined map outputs do, and sorts any others.
 func (b *Keyed) sort(s Sort, entries, scratch []Entry) (*Cursor, error) {
-	c := b.cursor(entries)
+	c := &Cursor{b: b, entries: entries, settled: len(entries), out: record.NewBuilder(&b.pages.mem.Work)}
 	switch {
 	case b.order.Comparison != nil:
 		return c, s.byComparison(entries, b.order.Comparison)
@@ -105,54 +167,7 @@ func (b *Keyed) sort(s Sort, entries, scratch []Entry) (*Cursor, error) {
 	if bounds := s.ascendingRuns(entries); bounds != nil {
 		return c, s.mergeRuns(entries, scratch, bounds)
 	}
-	return c, s.byKeyPrefix(entries, scratch, 0, 0)
-}
-
-func (b *Keyed) cursor(entries []Entry) *Cursor {
-	return &Cursor{b: b, entries: entries, settled: len(entries), out: record.NewBuilder(&b.pages.mem.Work)}
-}
-
-// A Cursor yields sorted records, in partition 0, until their buffer is reset. Its batches are copies, which outlast that.
-type Cursor struct {
-	b       *Keyed
-	entries []Entry
-	read    int
-	// From settled on, entries are only in the order of their hashes. Their keys are compared as they come into the cache.
-	settled int
-	sort    Sort
-	out     record.Builder
-	_       [cacheLine]byte // keeps the cursors of two cores apart
-}
-
-// Rest returns another cursor of the records that this one has not yielded, and leaves this one's batch as it is.
-func (c *Cursor) Rest() *Cursor {
-	rest := c.b.cursor(c.entries[c.read:])
-	rest.sort, rest.settled = c.sort, max(c.settled-c.read, 0)
-	return rest
-}
-
-// Next implements record.Cursor.
-func (c *Cursor) Next() (*record.Batch, error) {
-	c.out.Reset(record.BatchSize)
-	for full := false; !full && c.read < len(c.entries); c.read++ {
-		if c.read%prefetchCount == 0 {
-			coming := make([]Pointer, 0, prefetchCount)
-			for _, e := range c.entries[c.read:min(len(c.entries), c.read+prefetchCount)] {
-				coming = append(coming, e.Ref)
-			}
-			c.b.pages.Prefetch(coming)
-		}
-		if next := c.read + 1; c.read >= c.settled && next < len(c.entries) && c.entries[next].Prefix == c.entries[c.read].Prefix {
-			n, err := c.sort.settle(c.entries[c.read:])
-			if err != nil {
-				return nil, err
-			}
-			c.settled = c.read + n
-		}
-		keyAndValue, keyLen := c.b.record(c.entries[c.read].Ref)
-		full = c.out.Add(keyAndValue, keyLen, 0)
-	}
-	return c.out.Yield()
+	return c, s.byKeyPrefix(entries, scratch, b.shared.Len(), 0)
 }
 
 // Reset empties the buffer and frees its memory.
@@ -161,4 +176,5 @@ func (b *Keyed) Reset() {
 	b.pages.Reset()
 	b.pages.mem.Records.Charge(-b.paid)
 	b.weight, b.paid = 0, 0
+	b.shared, b.stale = prefix.Shared{}, 0
 }

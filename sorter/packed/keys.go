@@ -9,15 +9,23 @@ import (
 	"github.com/sortshuffle/sortshuffle/merge"
 )
 
-// maxRounds bounds the rounds of prefixes, for keys that branch off one another at every few bytes.
-const maxRounds = 32
+const (
+	// maxRounds bounds the rounds of prefixes, for keys that branch off one another at every few bytes.
+	maxRounds = 32
+	// maxCompared is the most entries that are faster to sort by comparing their keys.
+	maxCompared = 4
+)
 
 // ByKey sorts entries by their keys' bytes, and overwrites their prefixes. Scratch is as long as entries.
 func (s Sort) ByKey(entries, scratch []Entry) error { return s.byKey(entries, scratch, 0, 0) }
 
 // byKey sorts keys that agree in their first depth bytes, by prefixes taken past all that they share.
 func (s Sort) byKey(entries, scratch []Entry, depth, round int) error {
-	if len(entries) <= 4 || round == maxRounds {
+	if len(entries) <= maxCompared {
+		s.insertByKey(entries, depth)
+		return nil
+	}
+	if round == maxRounds {
 		return s.stable(entries, func(a, b Entry) int { return bytes.Compare(s.Key(a.Ref)[depth:], s.Key(b.Ref)[depth:]) })
 	}
 	shared := s.Key(entries[0].Ref)[depth:]
@@ -28,6 +36,26 @@ func (s Sort) byKey(entries, scratch []Entry, depth, round int) error {
 		shared = shared[:prefix.SharedLength(shared, s.Key(entries[i].Ref)[depth:])]
 	}
 	depth += len(shared)
+	if err := s.takePrefixes(entries, depth); err != nil {
+		return err
+	}
+	return s.byKeyPrefix(entries, scratch, depth, round)
+}
+
+// insertByKey is an insertion sort of a few entries, by their keys past depth bytes.
+func (s Sort) insertByKey(entries []Entry, depth int) {
+	var keys [maxCompared][]byte
+	for i, e := range entries {
+		key := s.Key(e.Ref)[depth:]
+		for ; i > 0 && bytes.Compare(keys[i-1], key) > 0; i-- {
+			entries[i], keys[i] = entries[i-1], keys[i-1]
+		}
+		entries[i], keys[i] = e, key
+	}
+}
+
+// takePrefixes sets the entries' prefixes to those of their keys past depth bytes.
+func (s Sort) takePrefixes(entries []Entry, depth int) error {
 	for chunk := range slices.Chunk(entries, betweenChecks) {
 		if err := s.Ctx.Err(); err != nil {
 			return err
@@ -36,11 +64,12 @@ func (s Sort) byKey(entries, scratch []Entry, depth, round int) error {
 			chunk[i].Prefix = keyPrefix(s.Key(chunk[i].Ref)[depth:])
 		}
 	}
-	return s.byKeyPrefix(entries, scratch, depth, round)
+	return nil
 }
 
 // byKeyPrefix sorts entries whose prefixes were taken at depth, and then those that tie by what follows.
 func (s Sort) byKeyPrefix(entries, scratch []Entry, depth, round int) error {
+	dropSharedBits(entries)
 	if err := s.ByPrefix(entries, scratch); err != nil {
 		return err
 	}

@@ -76,10 +76,15 @@ func (p *Pages) start(size int) {
 func (p *Pages) Add(n int) (Pointer, []byte) {
 	at, item := p.next, p.free[:lengthSize+n]
 	binary.LittleEndian.PutUint32(item, uint32(n))
-	p.next, p.free = at+Pointer(len(item)), p.free[len(item):]
-	p.items++
-	p.bytes += int64(len(item))
+	p.use(len(item), 1)
 	return at, item[lengthSize:]
+}
+
+// use moves past some items that were written at the start of free.
+func (p *Pages) use(bytes, items int) {
+	p.next, p.free = p.next+Pointer(bytes), p.free[bytes:]
+	p.items += int64(items)
+	p.bytes += int64(bytes)
 }
 
 // Item returns the bytes that a pointer points to.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/bits"
 	"slices"
+	"unsafe"
 
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 	"github.com/sortshuffle/sortshuffle/internal/record"
@@ -36,10 +37,13 @@ func NewPartitioned(mem *memory.Consumer, partitions int) *Partitioned {
 	return &Partitioned{pages: NewPages(mem), pointers: list[Pointer]{mem: mem}, partitions: partitions}
 }
 
-// Add copies a batch's framed records in, from one index up to another, while the task has room. It returns how many.
+// Add copies in the framed records of a Builder's batch, from one index up to another, while the task has room. It returns how many.
 func (b *Partitioned) Add(batch *record.Batch, from, to int) int {
 	for i := from; ; i++ {
-		i += b.addToBuffers(batch.Bytes, batch.Spans[i:to])
+		if b.bufferSize > 0 {
+			i += b.addShortToBuffers(batch.Bytes, batch.Spans[i:to])
+			i += b.addToBuffers(batch.Bytes, batch.Spans[i:to])
+		}
 		if i == to || !b.addPastBuffer(batch.Spans[i].Partition, batch.Framed(&batch.Spans[i])) {
 			return i - from
 		}
@@ -48,23 +52,34 @@ func (b *Partitioned) Add(batch *record.Batch, from, to int) int {
 
 // addToBuffers takes records up to the first that its write-combining buffer has no room for, and returns how many.
 func (b *Partitioned) addToBuffers(bytes []byte, spans []record.Span) int {
-	const word = 16
-	buffers, size, filled := b.buffers.Bytes, b.bufferSize, b.filled.Items
-	if size == 0 {
-		return 0
+	for i := range spans {
+		span := &spans[i]
+		n, used := span.End-span.Header, int(b.filled.Items[span.Partition])
+		if used+n > b.bufferSize {
+			return i
+		}
+		b.filled.Items[span.Partition] = uint16(used + n)
+		copy(b.buffers.Bytes[span.Partition*b.bufferSize+used:], bytes[span.Header:span.End])
 	}
+	return len(spans)
+}
+
+// addShortToBuffers is addToBuffers up to the first record that is longer than the batch's slack.
+// It moves each along with whatever follows it, and so makes no call and keeps all in registers.
+func (b *Partitioned) addShortToBuffers(bytes []byte, spans []record.Span) int {
+	type half = [record.Slack / 2]byte
+	from, to := unsafe.Pointer(unsafe.SliceData(bytes)), unsafe.Pointer(unsafe.SliceData(b.buffers.Bytes))
+	size, filled := b.bufferSize, b.filled.Items
 	for i := range spans {
 		span := &spans[i]
 		n, used := span.End-span.Header, int(filled[span.Partition])
-		if used+max(n, word) > size {
+		if n > record.Slack || used+record.Slack > size {
 			return i
 		}
+		src, dst := (*[2]half)(unsafe.Add(from, span.Header)), (*[2]half)(unsafe.Add(to, span.Partition*size+used))
 		filled[span.Partition] = uint16(used + n)
-		if at := span.Partition*size + used; n <= word && span.Header+word <= len(bytes) {
-			*(*[word]byte)(buffers[at : at+word : at+word]) = [word]byte(bytes[span.Header : span.Header+word : span.Header+word]) // faster than a call
-		} else {
-			copy(buffers[at:], bytes[span.Header:span.End])
-		}
+		dst[0] = src[0]
+		dst[1] = src[1]
 	}
 	return len(spans)
 }

@@ -5,8 +5,6 @@ import (
 	"math"
 	"math/bits"
 	"slices"
-
-	"github.com/sortshuffle/sortshuffle/internal/prefix"
 )
 
 const (
@@ -121,13 +119,4 @@ func accumulate(counts []uint32) {
 	for i, count := range counts {
 		counts[i], start = start, start+count
 	}
-}
-
-// prefixBytes is how much of a key a prefix holds. Its last byte is the key's length, up to one more than this.
-const prefixBytes = 7
-
-// keyPrefix returns a number that sorts as the key does. Two keys with the same one are equal,
-// unless both are longer than prefixBytes.
-func keyPrefix(key []byte) uint64 {
-	return prefix.Of(key)&^0xff | uint64(min(len(key), prefixBytes+1))
 }

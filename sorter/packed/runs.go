@@ -2,7 +2,7 @@ package packed
 
 import "bytes"
 
-// ascendingRuns returns where the keys of entries fall, from 0 to their end. Their prefixes are from their keys' starts.
+// ascendingRuns returns where the keys of entries fall, from 0 to their end. Their prefixes follow a start that all keys share.
 // It returns nil as soon as the runs are too many or too short for merging them to beat a sort.
 func (s Sort) ascendingRuns(entries []Entry) []int {
 	const most, minMean = 8, 256
