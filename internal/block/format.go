@@ -75,7 +75,7 @@ type Segment struct {
 	Length    int64
 	Attempt   Attempt
 	Partition int
-	// Ahead lets the decoder take more memory, to work ahead on idle cores.
+	// Ahead lets the decoder take more memory, to read more at once and to work ahead on idle cores.
 	Ahead bool
 }
 

@@ -49,7 +49,10 @@ func (in *Input) fill(n int) error {
 		return fault.Corrupt("a block runs past the end of its segment")
 	}
 	wanted := int64(in.readAhead)
-	if n > in.readAhead/2 { // no second block as long would fit, and its start would only be moved
+	if in.Segment.Ahead {
+		wanted *= 4
+	}
+	if int64(n) > wanted/2 { // no second block as long would fit, and its start would only be moved
 		wanted = int64(n) + maxHeader
 	}
 	size := int(min(wanted, in.Left()))

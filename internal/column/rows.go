@@ -12,11 +12,12 @@ import (
 
 // A rowWriter turns vectors back into rows, a column at a time. Each row gets room for the longest that it could be.
 type rowWriter struct {
-	buffer  memory.Buffer
-	bytes   []byte
-	cursors []cursor
-	nested  [maxNesting]selection
-	room    [1 + maxNesting][]uint32
+	buffer    memory.Buffer
+	bytes     []byte
+	cursors   []cursor
+	afterKeys []cursor // a copy of those, before the values
+	nested    [maxNesting]selection
+	room      [1 + maxNesting][]uint32
 }
 
 // shortText is the length up to which a text is copied without a call, along with whatever follows it.
@@ -31,21 +32,33 @@ func (d *Decoder) Rows(b *record.Batch, partition int) {
 	w, spans := &d.rows, b.Spans
 	room := w.zeroRoom(0, len(spans))
 	fixed := shortText + w.measure(d.Keys.columns, d.Keys.vectors, room, 0) + w.measure(d.Values.columns, d.Values.vectors, room, 0)
-	cursors, end := slices.Grow(w.cursors[:0], len(spans))[:len(spans)], 0
-	for i := range cursors {
-		spans[i].Start, spans[i].Partition, cursors[i].at = end, partition, uint32(end)
-		end += fixed + int(room[i])
-	}
-	w.cursors, w.bytes = cursors, d.work.Ensure(&w.buffer, end)
+	cursors := slices.Grow(w.cursors[:0], len(spans))[:len(spans)]
+	w.cursors, w.bytes = cursors, d.work.Ensure(&w.buffer, startRows(cursors, room, uint32(fixed)))
 	w.write(d.Keys.columns, d.Keys.vectors, d.text, cursors, 0)
-	for i, c := range cursors {
-		spans[i].KeyEnd, spans[i].Value = int(c.at), int(c.at)
-	}
+	w.afterKeys = append(w.afterKeys[:0], cursors...)
 	w.write(d.Values.columns, d.Values.vectors, d.text, cursors, 0)
-	for i, c := range cursors {
-		spans[i].End = int(c.at)
-	}
+	setSpans(spans, w.afterKeys, cursors, partition)
 	b.Bytes = w.bytes
+}
+
+// startRows gives each row its room and some fixed bytes more, and returns what all take.
+func startRows(cursors []cursor, room []uint32, fixed uint32) int {
+	var at uint32
+	for i, n := range room[:len(cursors)] {
+		cursors[i] = cursor{at, at + fixed + n}
+		at += fixed + n
+	}
+	return int(at)
+}
+
+func setSpans(spans []record.Span, afterKeys, afterValues []cursor, partition int) {
+	afterKeys, afterValues = afterKeys[:len(spans)], afterValues[:len(spans)]
+	start := 0
+	for i := range spans {
+		s, keyEnd := &spans[i], int(afterKeys[i].at)
+		s.Start, s.KeyEnd, s.Value, s.End, s.Partition = start, keyEnd, keyEnd, int(afterValues[i].at), partition
+		start = int(afterValues[i].end)
+	}
 }
 
 // lendTexts needs no copy, since each key and each value lies whole in the text.

@@ -13,11 +13,12 @@ const (
 )
 
 // storeTexts stores copies of texts as strings, or as byte slices that are nil if empty.
+// Texts that are neighbours or repeat are copied as one range. But slices can be changed, and so never share a byte.
 func storeTexts(to array, vector []int64, text []byte, asBytes bool) {
 	for done := 0; done < len(vector); {
-		places, size := nextSlab(vector[done:])
+		places, size, all := nextSlab(vector[done:min(done+slabTexts, len(vector))])
 		headers := array{to.at(done), to.stride}
-		if start, end, ok := denseRange(places, size, asBytes); ok {
+		if start, end := bounds(all); end-start <= size && (!asBytes || rise(places)) {
 			pointInto(headers, places, bytes.Clone(text[start:end]), start, asBytes)
 		} else {
 			copyInto(headers, places, make([]byte, size+chunk), text, asBytes)
@@ -26,41 +27,37 @@ func storeTexts(to array, vector []int64, text []byte, asBytes bool) {
 	}
 }
 
-// nextSlab returns the first texts, which are to share a slab, and the sum of their lengths.
-func nextSlab(vector []int64) (places []int64, size int) {
-	places = vector[:min(len(vector), slabTexts)]
-	for i, p := range places {
-		if size+length(p) > slabBytes && i > 0 {
-			return places[:i], size
-		}
+// nextSlab returns the first texts, which are to share a slab, the sum of their lengths, and the least place that holds them all.
+func nextSlab(vector []int64) (places []int64, size int, all int64) {
+	first, last := vector[0], vector[0]
+	for _, p := range vector {
 		size += length(p)
+		first, last = min(first, p), max(last, p)
 	}
-	return places, size
+	if size > slabBytes && len(vector) > 1 {
+		return nextSlab(vector[:len(vector)/2])
+	}
+	start, _ := bounds(first)
+	_, end := bounds(last) // two texts are the same one or lie apart
+	return vector, size, place(start, end)
 }
 
-// denseRange returns the least range that holds some texts, if that is no larger than they are: they are neighbours, or repeat.
-// Slices can be changed, so they must be distinct and share no byte.
-func denseRange(places []int64, size int, distinct bool) (start, end int, ok bool) {
-	start, _ = bounds(places[0])
-	_, end = bounds(places[len(places)-1])
-	if end-start > size {
-		return 0, 0, false
+// rise reports whether each text starts after the one before it has ended.
+func rise(places []int64) bool {
+	for i := 1; i < len(places); i++ {
+		if uint32(places[i]>>32) < uint32(places[i-1]) {
+			return false
+		}
 	}
-	previous, overlap := start, 0
-	for _, p := range places {
-		from, to := bounds(p)
-		start, end = min(start, from), max(end, to)
-		overlap |= from - previous
-		previous = to
-	}
-	return start, end, end-start <= size && (!distinct || overlap >= 0)
+	return true
 }
 
 // pointInto points each header at its text in a slab, which is a copy of the range from an offset on.
 func pointInto(headers array, places []int64, slab []byte, offset int, asBytes bool) {
+	base := unsafe.Pointer(unsafe.SliceData(slab))
 	for i, p := range places {
 		start, end := bounds(p)
-		setHeader(headers.at(i), slab, start-offset, end-start, asBytes)
+		setHeader(headers.at(i), base, start-offset, end-start, asBytes)
 	}
 }
 
@@ -74,16 +71,16 @@ func copyInto(headers array, places []int64, slab, text []byte, asBytes bool) {
 		} else {
 			copy(slab[at:], text[start:end])
 		}
-		setHeader(headers.at(i), slab, at, end-start, asBytes)
+		setHeader(headers.at(i), unsafe.Pointer(&slab[0]), at, end-start, asBytes)
 		at += end - start
 	}
 }
 
 // setHeader makes a string or a byte slice of n bytes of a slab. A slice starts as a string does, and has its capacity after that.
-func setHeader(header unsafe.Pointer, slab []byte, at, n int, asBytes bool) {
+func setHeader(header, slab unsafe.Pointer, at, n int, asBytes bool) {
 	var first *byte
 	if n > 0 {
-		first = &slab[at]
+		first = (*byte)(unsafe.Add(slab, at))
 	}
 	*(*textHeader)(header) = textHeader{first, n}
 	if asBytes {

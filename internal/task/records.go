@@ -87,9 +87,10 @@ func (t *Task) Each(f func(key, value []byte) error) error {
 			return record.Ended(err)
 		}
 		batch := t.Output.Batch
-		for left := 1 + t.untilDue(t.Records+1); left > 0 && !t.Output.Empty() && !t.Stopped(); left-- {
-			span := t.Take()
-			if err := f(batch.Key(span), batch.Value(span)); err != nil {
+		spans := t.Output.TakeUpTo(1 + t.untilDue(t.Records+1))
+		for i := 0; i < len(spans) && !t.Stopped(); i++ {
+			t.Records++
+			if err := f(batch.Key(&spans[i]), batch.Value(&spans[i])); err != nil {
 				return err
 			}
 		}
