@@ -66,11 +66,15 @@ func (m *merged) Next() (*record.Batch, error) {
 		}
 		h := &m.heads[m.tree.winner.sequence]
 		span := h.span
-		if span == nil || span.Size() > record.BatchBytes && len(m.out.Spans) > 0 {
+		if span == nil {
+			break
+		}
+		large := span.Size() > record.BatchBytes
+		if large && len(m.out.Spans) > 0 {
 			break
 		}
 		m.taken = true
-		if span.Size() > record.BatchBytes { // it is lent as a batch of its own, and not copied
+		if large { // it is lent as a batch of its own, and not copied
 			m.large.Bytes, m.large.Spans = h.Bytes, append(m.large.Spans[:0], *span)
 			return &m.large, nil
 		}

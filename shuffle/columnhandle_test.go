@@ -101,7 +101,7 @@ func readColumns(t *testing.T, h *shuffle.ColumnHandle, statuses []shuffle.MapSt
 }
 
 func TestColumnsComeBackAsWrittenUnderAnyShapeAndSettings(t *testing.T) {
-	for seed := range uint64(60 / min(stride(), 6)) {
+	for seed := range uint64(60 / stride()) {
 		rng := rand.New(rand.NewPCG(seed, 16))
 		pick := func(choices ...int) int { return choices[rng.IntN(len(choices))] }
 		shapes := make([]columnShape, pick(1, 3, 3, 12, 12, 600))

@@ -42,7 +42,9 @@ func (f *fetcher) open(statuses []MapStatus) (err error) {
 			}
 		}
 	}
-	s.manager.readAhead.capacity.Store(s.manager.evenPart() / 4)
+	if len(request.Outputs) >= manyOutputs {
+		s.manager.readAhead.capacity.Store(s.manager.evenPart() / 4)
+	}
 	f.own = localSegments{store: s.store.Store, ahead: &s.manager.readAhead, request: request}
 	if request.To-request.From > 1 {
 		f.own.buffer = t.task.Memory.Work.Alloc(t.task.Memory.Portion(512, 8<<10, 64<<10)).Bytes

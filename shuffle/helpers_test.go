@@ -154,3 +154,11 @@ func stride() int {
 	}
 	return 1
 }
+
+// sampled returns a test's slow cases, and under -short only the first of every five.
+func sampled[T any](cases ...T) (tried []T) {
+	for i := 0; i < len(cases); i += min(stride(), 5) {
+		tried = append(tried, cases[i])
+	}
+	return tried
+}

@@ -72,8 +72,8 @@ func TestPulledPartsGiveTheJoinAndNeverRepeatASideThatItKeepsWhole(t *testing.T)
 	large, small := withKey(8000, 500, 20, func(i int) bool { return i%10 > 0 }), withKey(400, 600, 0, func(i int) bool { return i%100 == 0 })
 	gob, sorted := pairs(16), pairs(16)
 	gob.Value, sorted.Sorted = codec.Gob[string](), true
-	for _, d := range []stringDependency{pairs(16), gob, sorted} {
-		for hotSide, inputs := range [][2][]pair{{large, small}, {small, large}} {
+	for _, d := range sampled(pairs(16), gob, sorted) {
+		for hotSide, inputs := range sampled([2][]pair{large, small}, [2][]pair{small, large}) {
 			j := sides(t, newManager(t, shuffle.Config{}), d, inputs[0], inputs[1])
 			for kind, keptWhole := range map[shuffle.JoinType][2]bool{
 				shuffle.Inner: {}, shuffle.LeftOuter: {true, false}, shuffle.RightOuter: {false, true}, shuffle.FullOuter: {true, true},

@@ -2,6 +2,7 @@ package shuffle_test
 
 import (
 	"context"
+	"io"
 	"runtime"
 	"slices"
 	"strconv"
@@ -157,4 +158,25 @@ func TestSpillsForceNoCollection(t *testing.T) {
 		r.close()
 	})
 	assert.Equal(t, before, forced())
+}
+
+func TestSortedReadThatSpillsKeepsAFullBufferOffTheDisk(t *testing.T) {
+	const limit, size = 4 << 20, 1000
+	d := pairs(2)
+	d.Sorted = true
+	h := register(t, newManager(t, shuffle.Config{MemoryLimit: limit}), d)
+	for mapID, count := range []int{10_000, 11_000, 12_000} {
+		statuses := []shuffle.MapStatus{writeMap(t, h, mapID, noise(1, count, count, size))}
+		r, err := h.Open(t.Context(), statuses, 0, 1)
+		require.NoError(t, err)
+		for last := ""; err == nil; {
+			var key string
+			key, _, err = r.Next()
+			require.True(t, err != nil || key > last)
+			last = key
+		}
+		require.ErrorIs(t, err, io.EOF)
+		m := r.Metrics()
+		assert.Greater(t, m.Records*size-m.SpilledDiskBytes, int64(limit/3), "bytes that stayed in memory, of %d records", count)
+	}
 }

@@ -60,6 +60,20 @@ type selection struct {
 	keep     func(key []byte) bool // if set, picks the records, and sees each once
 }
 
+// estimateRecords returns about how many records the partitions have, by their part of each output's bytes.
+func (s *selection) estimateRecords() int64 {
+	var records float64
+	for i := range s.statuses {
+		status := &s.statuses[i]
+		for partition, size := range status.Sizes.All() {
+			if partition >= s.from && partition < s.to {
+				records += float64(status.Records) * float64(size) / float64(max(status.Bytes, 1))
+			}
+		}
+	}
+	return int64(records)
+}
+
 func (h *reduceSide[K, V]) selectPart(statuses []MapStatus, part Part) (s selection, err error) {
 	maps := interval{part.FromMap, part.ToMap}
 	switch {

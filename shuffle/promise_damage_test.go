@@ -203,7 +203,7 @@ func TestOutputDamagedOrDeletedAfterAFirstReadIsCaught(t *testing.T) {
 }
 
 func TestTruncatedOrDeletedSpillFailsTheCommit(t *testing.T) {
-	for _, s := range mapScenarios() {
+	for _, s := range sampled(mapScenarios()...) {
 		if s.strategy == merge.Empty || s.strategy == merge.Direct {
 			continue
 		}

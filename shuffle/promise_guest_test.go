@@ -46,7 +46,7 @@ func TestCallbacksRunUnderNoLockAndMayCallTheLibrary(t *testing.T) {
 // The count of steps after cancelling stands for the time, which BenchmarkCancellation measures.
 func TestCancellationEndsASortMergeOrFoldWithinBoundedWork(t *testing.T) {
 	const records = 60_000
-	for _, c := range []struct {
+	for _, c := range sampled([]struct {
 		name         string
 		keys         int
 		spillRecords int64
@@ -58,7 +58,7 @@ func TestCancellationEndsASortMergeOrFoldWithinBoundedWork(t *testing.T) {
 		{name: "merge", keys: records, spillRecords: 100, cancelAt: []int64{1, 500_000, 700_000}, most: 50_000},
 		{name: "fold in memory", keys: 1, cancelAt: []int64{1}, most: 5000, sum: true},
 		{name: "fold of spills", keys: 1, spillRecords: 20_000, cancelAt: []int64{1}, most: 5000, sum: true},
-	} {
+	}...) {
 		t.Run(c.name, func(t *testing.T) {
 			var steps, cancelAt atomic.Int64
 			var cancel context.CancelFunc

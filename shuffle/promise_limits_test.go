@@ -47,7 +47,7 @@ func (r *rig) diskBytes() (total int64) {
 }
 
 func TestQuotaIsNeverPassedAndFailsTheTaskCleanly(t *testing.T) {
-	for _, s := range mapScenarios() {
+	for _, s := range sampled(mapScenarios()...) {
 		t.Run(s.name, func(t *testing.T) {
 			failures := 0
 			s.config.Job = "" // whose schema would not fit the least quota

@@ -168,7 +168,7 @@ func (r *Reader[K, V]) eachDecoded(f func(K, V) error) error {
 func (r *Reader[K, V]) NextRaw() (key, value []byte, err error) {
 	if !r.raw && r.shuffle != nil {
 		if !r.value.serializer.Relocatable() {
-			return nil, nil, r.task.Fail(errNotRaw(r.value.serializer))
+			return nil, nil, r.task.Fail(errNotRaw(r.value.serializer.Serializer))
 		}
 		r.wantRaw()
 	}

@@ -66,6 +66,7 @@ func (t *reduceTask) records() (record.Cursor, error) {
 	}
 	mem.SetFolding(t.sorting.grows)
 	sort := external.New(&t.task, t.shuffle.format, t.sorting.order)
+	sort.Estimate = t.wanted.estimateRecords
 	t.task.Use(sort)
 	if err := record.EachBatch(records, t.task.Put); err != nil {
 		return nil, err

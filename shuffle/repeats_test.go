@@ -52,7 +52,9 @@ func TestAttemptsThatCombinedDifferentlyDoNotDiffer(t *testing.T) {
 		c.MemoryLimit = 64 << 20
 		r := newRig(t, c, d)
 		status := writeMap(t, r, 0, records)
-		r.requireAnswer([]shuffle.MapStatus{status}, records)
+		if !testing.Short() {
+			r.requireAnswer([]shuffle.MapStatus{status}, records)
+		}
 		found, err := r.Find(0)
 		require.NoError(t, err)
 		assert.Equal(t, status, found)

@@ -33,31 +33,15 @@ func (s *Splitter) Split(rows []byte, spans []record.Span, ofValues bool) *Vecto
 	s.storage = slices.Grow(s.storage[:0], len(spans)*len(s.t.columns))
 	s.storage = s.storage[:cap(s.storage)]
 	s.parser.rows, s.parsed.text = rows, rows
-	if len(s.t.columns) == 1 && isOpaque(s.t.columns) { // there is nothing to parse
-		places := s.storage[:len(spans)]
-		for i := range spans {
-			places[i] = place(side(&spans[i], ofValues))
-		}
-		s.parsed.vectors[0] = places
-		return &s.parsed
-	}
 	s.cursors = slices.Grow(s.cursors[:0], len(spans))[:len(spans)]
 	for i := range spans {
-		start, end := side(&spans[i], ofValues)
+		start, end := spans[i].Side(ofValues)
 		s.cursors[i] = cursor{uint32(start), uint32(end)}
 	}
 	if !s.parser.parseAll(s.t, s.cursors) {
 		return nil
 	}
 	return &s.parsed
-}
-
-// side returns where a record's key or value lies.
-func side(s *record.Span, value bool) (start, end int) {
-	if value {
-		return s.Value, s.End
-	}
-	return s.Start, s.KeyEnd
 }
 
 // Forget drops the last rows.

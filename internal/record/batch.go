@@ -23,6 +23,14 @@ type Span struct {
 // Size returns the bytes of the key and the value.
 func (s *Span) Size() int { return s.KeyEnd - s.Start + s.End - s.Value }
 
+// Side returns where the key lies, or else the value.
+func (s *Span) Side(value bool) (start, end int) {
+	if value {
+		return s.Value, s.End
+	}
+	return s.Start, s.KeyEnd
+}
+
 // Key returns a record's key.
 func (b *Batch) Key(s *Span) []byte { return b.Bytes[s.Start:s.KeyEnd:s.KeyEnd] }
 

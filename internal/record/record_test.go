@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -59,6 +60,24 @@ func TestFramedRecordsParseBackAtEveryLength(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestRecordsOfMixedAndRepeatedLengthsSplitAsFramed(t *testing.T) {
+	rng, choices := rand.New(rand.NewPCG(1, 2)), []int{0, 1, 14, 15, 16, 142, 143, 144, 271, 20_000}
+	var framed []byte
+	var want []record.Span
+	for len(want) < 2000 {
+		keyLen, valueLen := choices[rng.IntN(len(choices))], choices[rng.IntN(len(choices))]
+		for range 1 + rng.IntN(3) {
+			framed = record.Pair.AppendHeader(framed, keyLen, valueLen)
+			start := len(framed)
+			want = append(want, record.Span{Start: start, KeyEnd: start + keyLen, Value: start + keyLen, End: start + keyLen + valueLen})
+			framed = append(framed, make([]byte, keyLen+valueLen)...)
+		}
+	}
+	batch := record.Batch{Spans: make([]record.Span, len(want))}
+	assert.Empty(t, record.Pair.Split(&batch, framed, 0))
+	assert.Equal(t, want, batch.Spans)
 }
 
 func TestBoundsRefuseLengthsPastTheLimit(t *testing.T) {

@@ -12,6 +12,14 @@ import (
 	"github.com/sortshuffle/sortshuffle/shuffle/remote"
 )
 
+// aWhile is how long these tests wait. A long time leaves more room for a busy machine.
+func aWhile() time.Duration {
+	if testing.Short() {
+		return 300 * time.Millisecond
+	}
+	return time.Second
+}
+
 // requireGivenUpAfter checks that a read with some patience waits that long for map 0, and not twice as long.
 func requireGivenUpAfter(t *testing.T, patience time.Duration, h handle, statuses []shuffle.MapStatus) {
 	t.Helper()
@@ -25,6 +33,7 @@ func requireGivenUpAfter(t *testing.T, patience time.Duration, h handle, statuse
 }
 
 func TestPatienceEndsTheWaitForASilentPeer(t *testing.T) {
+	t.Parallel()
 	for name, config := range map[string]remote.ClientConfig{
 		"within one try":  {},
 		"over many tries": {Timeout: 100 * time.Millisecond, Tries: always},
@@ -34,12 +43,13 @@ func TestPatienceEndsTheWaitForASilentPeer(t *testing.T) {
 			c := newCluster(t, 1, 1, 100)
 			silent := newPeer(t, c.manager.Store(), remote.HandlerConfig{Token: token}) // only the kernel accepts
 			c.statuses[0].Location = "http://" + silent.Listener.Addr().String()
-			requireGivenUpAfter(t, time.Second, c.reducer(t, config, 0), c.statuses)
+			requireGivenUpAfter(t, aWhile(), c.reducer(t, config, 0), c.statuses)
 		})
 	}
 }
 
 func TestPatienceEndsTheWaitForAPeerThatStallsInMidAnswer(t *testing.T) {
+	t.Parallel()
 	for name, test := range map[string]struct {
 		size, at int
 		memory   int64
@@ -54,12 +64,13 @@ func TestPatienceEndsTheWaitForAPeerThatStallsInMidAnswer(t *testing.T) {
 			t.Parallel()
 			c := newCluster(t, 1, 1, test.size)
 			c.peers[0].spoil(stall, test.at, always)
-			requireGivenUpAfter(t, time.Second, c.reducer(t, test.config, test.memory), c.statuses)
+			requireGivenUpAfter(t, aWhile(), c.reducer(t, test.config, test.memory), c.statuses)
 		})
 	}
 }
 
 func TestProgressRenewsPatience(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, 1, 1, 1_500_000)
 	c.peers[0].spoil(stall, 100_000, always)
 	h := c.reducer(t, remote.ClientConfig{Timeout: 100 * time.Millisecond, Tries: always}, 0)
@@ -69,7 +80,9 @@ func TestProgressRenewsPatience(t *testing.T) {
 }
 
 func TestSlowReaderUsesUpNoPatience(t *testing.T) {
-	const size, patience = 3 << 20, 500 * time.Millisecond
+	t.Parallel()
+	const size = 3 << 20
+	patience := aWhile() / 2
 	for _, memory := range []int64{0, shuffle.MinMemoryLimit} {
 		c := newCluster(t, 1, 1, size)
 		c.peers[0].spoil(cut, 2<<20, 1)

@@ -13,6 +13,9 @@ import (
 
 // A Sort is the task.Buffer of a task that sorts records by key, and equal keys in the order added.
 type Sort struct {
+	// Estimate, if set, returns about how many records there are in all. Only a sort that spills calls it.
+	Estimate func() int64
+
 	task     *task.Task
 	order    merge.Order
 	buffer   *packed.Keyed
@@ -20,6 +23,9 @@ type Sort struct {
 	merge    merge.Options
 	spills   int
 	resident []*resident // once the input has ended
+	added    int64
+	capacity int64 // the records of the first spill that memory forced
+	expected int64 // in all, from then on
 }
 
 // plainSpills is how many spills go uncompressed. So few are likely read back and removed
@@ -38,14 +44,29 @@ func New(t *task.Task, format block.Format, order merge.Order) *Sort {
 
 // Add implements task.Buffer.
 func (s *Sort) Add(batch *record.Batch, from, to int) (int, error) {
-	return s.buffer.Add(batch, from, to), nil
+	if s.spillsEarly() {
+		return 0, nil
+	}
+	n := s.buffer.Add(batch, from, to)
+	s.added += int64(n)
+	return n, nil
+}
+
+// spillsEarly reports whether the records to come fit in memory, but not beside those that are there.
+// A short run now then keeps them all off the disk, where a full one would leave only a few to stay in memory.
+func (s *Sort) spillsEarly() bool {
+	left := s.expected - s.added
+	return left > 0 && left < s.capacity-s.capacity/16 && s.task.Buffered()+left > s.capacity
 }
 
 // Spill implements task.Buffer. It writes a sorted run for each core that it can use.
-func (s *Sort) Spill(bool) (bytes int64, err error) {
+func (s *Sort) Spill(forced bool) (bytes int64, err error) {
 	defer func() { s.spills++ }()
 	if s.resident != nil {
 		return s.spillResident()
+	}
+	if s.capacity == 0 && !forced && s.Estimate != nil {
+		s.capacity, s.expected = s.task.Buffered(), s.Estimate()
 	}
 	parts := make([]*spill.Run, s.cores())
 	err = s.buffer.Sort(s.task.Ctx, len(parts), func(part int, sorted *packed.Cursor) (err error) {

@@ -101,10 +101,7 @@ func TestKeyedGivesAscendingRunsBackInOrderAndEqualKeysAsAdded(t *testing.T) {
 	rng := rand.New(rand.NewPCG(7, 8))
 	for runs := 1; runs <= 10; runs++ {
 		for _, stem := range []string{"", "a-stem-longer-than-a-prefix-"} {
-			mem := memory.NewBudget(16 << 20).Open(nil)
-			buffer := packed.NewKeyed(mem, merge.Order{})
-			var want, got [][2]string
-			byKey := func(a, b [2]string) int { return cmp.Compare(a[0], b[0]) }
+			var want [][2]string
 			for range runs {
 				start := len(want)
 				for range 300 + rng.IntN(300) {
@@ -112,20 +109,50 @@ func TestKeyedGivesAscendingRunsBackInOrderAndEqualKeysAsAdded(t *testing.T) {
 				}
 				slices.SortStableFunc(want[start:], byKey)
 			}
-			for _, r := range want {
-				batch := record.Batch{Bytes: []byte(r[0] + r[1]), Spans: []record.Span{{KeyEnd: len(r[0]), Value: len(r[0]), End: len(r[0] + r[1])}}}
-				require.Equal(t, 1, buffer.Add(&batch, 0, 1))
-			}
-			require.NoError(t, buffer.Sort(t.Context(), 1, func(_ int, sorted *packed.Cursor) error {
-				return record.EachBatch(sorted, func(b *record.Batch) error {
-					for _, s := range b.Spans {
-						got = append(got, [2]string{string(b.Key(&s)), string(b.Value(&s))})
-					}
-					return nil
-				})
-			}))
+			got := sortByKeyed(t, want)
 			slices.SortStableFunc(want, byKey)
 			assert.True(t, slices.Equal(want, got), "%d runs on %q", runs, stem)
 		}
 	}
+}
+
+func TestKeyedSortsKeysWhoseSharedStartAndBitsEndLate(t *testing.T) {
+	rng := rand.New(rand.NewPCG(9, 10))
+	for _, stranger := range []string{"user-0000", "user-00000\xff", "user-1", "user", "", "v", "user-0000000000000000"} {
+		for _, place := range []int{0, 1, 300, 2999} {
+			want := make([][2]string, 3000)
+			for i := range want {
+				want[i] = [2]string{fmt.Sprintf("user-%012d", rng.IntN(2000)*rng.IntN(2000)), fmt.Sprint(i)}
+			}
+			want[place][0] = stranger
+			got := sortByKeyed(t, want)
+			slices.SortStableFunc(want, byKey)
+			assert.True(t, slices.Equal(want, got), "%q at %d", stranger, place)
+		}
+	}
+}
+
+func byKey(a, b [2]string) int { return cmp.Compare(a[0], b[0]) }
+
+// sortByKeyed returns keys and values as a buffer gives them back, which gets them in batches of seven.
+func sortByKeyed(t *testing.T, records [][2]string) (sorted [][2]string) {
+	t.Helper()
+	mem := memory.NewBudget(16 << 20).Open(nil)
+	buffer, batch := packed.NewKeyed(mem, merge.Order{}), record.NewBuilder(&mem.Work)
+	for some := range slices.Chunk(records, 7) {
+		batch.Reset(len(some))
+		for _, r := range some {
+			batch.Add([]byte(r[0]+r[1]), len(r[0]), 0)
+		}
+		require.Equal(t, len(some), buffer.Add(batch.Finish(), 0, len(some)))
+	}
+	require.NoError(t, buffer.Sort(t.Context(), 1, func(_ int, cursor *packed.Cursor) error {
+		return record.EachBatch(cursor, func(b *record.Batch) error {
+			for _, s := range b.Spans {
+				sorted = append(sorted, [2]string{string(b.Key(&s)), string(b.Value(&s))})
+			}
+			return nil
+		})
+	}))
+	return sorted
 }

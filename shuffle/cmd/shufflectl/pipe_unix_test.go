@@ -58,5 +58,7 @@ func TestAKeyMayComeThroughAPipeThatHasAWriter(t *testing.T) {
 	assert.Equal(t, lines, succeed(t, "cat", "-key-file", pipe, j.dirs[0]))
 	require.NoError(t, <-written)
 
-	assert.ErrorContains(t, shufflectl(t, "cat", "-key-file", pipe, j.dirs[0]).Err, "is a pipe that nothing writes to")
+	if !testing.Short() { // the command waits for a writer
+		assert.ErrorContains(t, shufflectl(t, "cat", "-key-file", pipe, j.dirs[0]).Err, "is a pipe that nothing writes to")
+	}
 }
