@@ -149,6 +149,7 @@ func TestCombineOfEmptyValuesGivesTheDistinctKeys(t *testing.T) {
 }
 
 func TestAccumulatorsThatAreLargeFromTheStartKeepToTheBudget(t *testing.T) {
+	needsManyRecords(t)
 	const bins = 16 << 10
 	assertHistogramsFit(t, func() (h [bins]float64) { return h }, func(h *[bins]float64) []float64 { return h[:] })
 	assertHistogramsFit(t, func() []float64 { return make([]float64, bins) }, func(h *[]float64) []float64 { return *h })

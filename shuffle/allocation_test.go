@@ -41,6 +41,7 @@ func assertSteadyOnEachWriter[V any](t *testing.T, serializer codec.Serializer[V
 }
 
 func TestWritingAllocatesNothingForARecord(t *testing.T) {
+	needsManyRecords(t)
 	assertSteadyOnEachWriter(t, codec.Int64, 1<<40)
 	assertSteadyOnEachWriter(t, codec.Float64, 0.5)
 	assertSteadyOnEachWriter(t, codec.String, "some text")

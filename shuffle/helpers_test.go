@@ -162,3 +162,11 @@ func sampled[T any](cases ...T) (tried []T) {
 	}
 	return tried
 }
+
+// needsManyRecords leaves a test out under -short, since a smaller input would not show what it checks.
+func needsManyRecords(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it needs many records")
+	}
+}

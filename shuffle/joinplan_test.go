@@ -19,6 +19,7 @@ import (
 )
 
 func TestPlannedJoinSplitsAHotKeyAndKeepsTheAnswer(t *testing.T) {
+	needsManyRecords(t)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
 	never := func(int) bool { return false }
 	large := withKey(8000, 500, 20, func(i int) bool { return i%10 > 0 && i > 1000 && i/1000 != 4 }) // two outputs lack the key
@@ -100,6 +101,7 @@ func TestPulledPartsGiveTheJoinAndNeverRepeatASideThatItKeepsWhole(t *testing.T)
 }
 
 func TestPlannedJoinDividesASkewedPartitionThatHasNoHotKey(t *testing.T) {
+	needsManyRecords(t)
 	never := func(int) bool { return false }
 	left, right := withKey(16_000, 2000, 20, never), withKey(800, 2400, 0, never)
 	d := partitionedBy(partitioner.Func("crowded", 8, func(key string) int {

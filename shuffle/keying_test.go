@@ -102,6 +102,7 @@ func TestCoGroupRefusesTwoFunctionsOfOneName(t *testing.T) {
 }
 
 func TestOneTaskNeverComparesOrDecodesTwiceAtOnce(t *testing.T) {
+	needsManyRecords(t)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
 	var inside atomic.Int32
 	var overlapped atomic.Bool

@@ -18,6 +18,7 @@ import (
 )
 
 func TestLargeRecordIsForgottenOnceItHasPassed(t *testing.T) {
+	needsManyRecords(t)
 	const limit = 8 << 20
 	records := append([]pair{{Key: "large", Value: strings.Repeat("x", limit)}}, noise(1, 60_000, 60_000, 100)...)
 	forEachWriterRecipe(t, func(t *testing.T, recipe writerRecipe) {
@@ -82,6 +83,7 @@ func TestWhatValuesShareIsNotTheirWeight(t *testing.T) {
 }
 
 func TestKeysThatAMergeDecodesCountAgainstTheBudget(t *testing.T) {
+	needsManyRecords(t)
 	const limit, records = 16 << 20, 160
 	d := pairs(1)
 	d.Compare = strings.Compare
@@ -104,6 +106,7 @@ func TestKeysThatAMergeDecodesCountAgainstTheBudget(t *testing.T) {
 }
 
 func TestKeysThatAreDecodedForAComparisonCountAgainstTheBudget(t *testing.T) {
+	needsManyRecords(t)
 	const limit, records = 4 << 20, 12_000
 	var comparisons, most int64
 	before := liveHeap()
@@ -129,6 +132,7 @@ func TestKeysThatAreDecodedForAComparisonCountAgainstTheBudget(t *testing.T) {
 }
 
 func TestCompressorsCountAgainstTheBudgetWhateverTheCores(t *testing.T) {
+	needsManyRecords(t)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(16))
 	const limit = 32 << 20
 	d, records := pairs(1), noise(1, 300, 300, 1000)
@@ -146,6 +150,7 @@ func TestCompressorsCountAgainstTheBudgetWhateverTheCores(t *testing.T) {
 }
 
 func TestSpillsForceNoCollection(t *testing.T) {
+	needsManyRecords(t)
 	forced := func() uint32 {
 		var stats runtime.MemStats
 		runtime.ReadMemStats(&stats)
@@ -161,6 +166,7 @@ func TestSpillsForceNoCollection(t *testing.T) {
 }
 
 func TestSortedReadThatSpillsKeepsAFullBufferOffTheDisk(t *testing.T) {
+	needsManyRecords(t)
 	const limit, size = 4 << 20, 1000
 	d := pairs(2)
 	d.Sorted = true

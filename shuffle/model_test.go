@@ -44,13 +44,14 @@ func TestEveryTuningGivesThePlainModelsAnswer(t *testing.T) {
 
 // Sharing pays only for more records than most seeds draw.
 func TestLoneTaskThatSharesItsWorkAmongIdleCoresGivesTheModelsAnswer(t *testing.T) {
+	needsManyRecords(t)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
 	rng := rand.New(rand.NewPCG(*modelFirst, 1))
-	for _, q := range sampled([]question{
+	for _, q := range []question{
 		{Fold: noFold, Order: naturalOrder, Read: readCallback, Encrypted: true},
 		{Fold: noFold, Order: userOrder, Read: readPull},
 		{Fold: aggregateReduceSide, Order: userOrder, Read: readGroups},
-	}...) {
+	} {
 		q.Maps, q.Partitions, q.Records, q.DistinctKeys, q.LongestValue, q.KeyShape = 1, 3, 110_000, 5000, 8, shortKeys
 		newModel(t, rng, stringKeys, q).run(t, rng, tuning{MemoryLimit: 64 << 20, SpillRecords: 70_000, Dirs: 1, Parallelism: 1})
 	}

@@ -157,6 +157,7 @@ func query(ctx context.Context, m *shuffle.Manager, d stringDependency, input []
 }
 
 func TestQueriesShareAPoolWithAHostWithinItsSizeAndGetTheRightAnswers(t *testing.T) {
+	needsManyRecords(t)
 	const size, queryCap = 32 << 20, 12 << 20
 	pool, input := newPool(t, size), numbered(strings.Repeat(".", 200), 120_000/min(stride(), 3), 20_000)
 	sorted := slices.SortedStableFunc(slices.Values(input), func(a, b pair) int { return strings.Compare(a.Key, b.Key) })

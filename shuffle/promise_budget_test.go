@@ -31,6 +31,7 @@ func liveHeap() int64 {
 
 // One goroutine drives all the writers, so one that waited for another's memory would wait for ever.
 func TestStarvedWritersSpillRatherThanWaitAndNeverInTinyPieces(t *testing.T) {
+	needsManyRecords(t)
 	forEachWriterRecipe(t, func(t *testing.T, recipe writerRecipe) {
 		synctest.Test(t, func(t *testing.T) {
 			r, records := rigFor(t, recipe, shuffle.Config{}, 4), noise(1, 1000, 1000, 1000)
@@ -74,6 +75,7 @@ func TestMergeOfManySpillsHasBoundedFanIn(t *testing.T) {
 }
 
 func TestTablesOf16000PartitionsTimes88SpillsAreInsideTheBudget(t *testing.T) {
+	needsManyRecords(t)
 	const partitions, spills, budget = 16_000, 88, 2 << 20
 	before := liveHeap()
 	var most int64

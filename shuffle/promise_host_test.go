@@ -161,6 +161,7 @@ func TestTasksWorkAfterACleanerHasEmptiedTheDirectories(t *testing.T) {
 }
 
 func TestSpillsAreSpreadEvenlyOverTheDirectories(t *testing.T) {
+	needsManyRecords(t)
 	c := shuffle.Config{Dirs: []string{t.TempDir(), t.TempDir()}, MemoryLimit: 8 << 20}
 	openWriter(t, register(t, newManager(t, c), pairs(500)), 0, noise(1, 40_000, 40_000, 1000))
 	var sizes [2]float64

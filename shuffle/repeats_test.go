@@ -20,6 +20,7 @@ func keyed(n int, key func(i int) int) []pair {
 }
 
 func TestTaskStopsCombiningOnlyWhileKeysRarelyRepeatAndGivesTheSameAnswer(t *testing.T) {
+	needsManyRecords(t)
 	rng := rand.New(rand.NewPCG(1, 2))
 	for name, c := range map[string]struct {
 		records []pair
@@ -30,9 +31,6 @@ func TestTaskStopsCombiningOnlyWhileKeysRarelyRepeatAndGivesTheSameAnswer(t *tes
 		"many keys that fit": {keyed(150_000, func(int) int { return rng.IntN(60_000) }), false, 60_000},
 		"keys that go round": {keyed(400_000, func(i int) int { return i % 40_000 }), true, 160_000},
 	} {
-		if testing.Short() && len(c.records) > 120_000 {
-			continue
-		}
 		d := pairs(3)
 		d.Combine = concat
 		r := newRig(t, shuffle.Config{MemoryLimit: 64 << 20}, d)
@@ -45,6 +43,7 @@ func TestTaskStopsCombiningOnlyWhileKeysRarelyRepeatAndGivesTheSameAnswer(t *tes
 }
 
 func TestAttemptsThatCombinedDifferentlyDoNotDiffer(t *testing.T) {
+	needsManyRecords(t)
 	d, records := pairs(3), keyed(110_000, func(i int) int { return i * i % 99_991 })
 	d.Combine = concat
 	var statuses []shuffle.MapStatus
@@ -52,9 +51,7 @@ func TestAttemptsThatCombinedDifferentlyDoNotDiffer(t *testing.T) {
 		c.MemoryLimit = 64 << 20
 		r := newRig(t, c, d)
 		status := writeMap(t, r, 0, records)
-		if !testing.Short() {
-			r.requireAnswer([]shuffle.MapStatus{status}, records)
-		}
+		r.requireAnswer([]shuffle.MapStatus{status}, records)
 		found, err := r.Find(0)
 		require.NoError(t, err)
 		assert.Equal(t, status, found)

@@ -47,6 +47,7 @@ func byNumber(partitions int) partitioner.Partitioner[string] {
 }
 
 func TestBaseWriterTakesMorePartitionsThanAPointerHolds(t *testing.T) {
+	needsManyRecords(t)
 	const partitions = 1<<24 + 2
 	d := pairs(partitions)
 	d.Partitioner = byNumber(partitions)
