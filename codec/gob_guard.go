@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sortshuffle/sortshuffle/internal/deep"
 	"github.com/sortshuffle/sortshuffle/internal/row"
 )
 
@@ -44,7 +45,7 @@ type gobGuard struct {
 
 // A gobShape tells where in a type's values to look. It is nil for a type whose values are all safe.
 type gobShape struct {
-	parts    []*gobShape // a struct's fields, a map's key and element, or the element of anything else
+	parts    []*gobShape // as deep.Parts has them
 	own      bool        // a pointer to a type that encodes itself
 	timeKeys bool        // a map whose keys may hold times
 }
@@ -72,15 +73,14 @@ func (pl gobPlanner) shape(t reflect.Type) (*gobShape, error) {
 		}
 		return nil, row.CheckEmbedded(t, encoder)
 	}
-	parts, err := gobParts(t)
-	if err != nil {
+	if err := checkGobKeeps(t); err != nil {
 		return nil, err
 	}
 	shape := &gobShape{own: t.Kind() == reflect.Pointer && t.Name() == "" && gobOpaqueName(t.Elem()) != ""}
 	pl[t] = shape
 	shape.timeKeys = t.Kind() == reflect.Map && row.KeyHolds(t.Key(), mayBeTime)
 	safe := t.Kind() != reflect.Pointer && t.Kind() != reflect.Interface && !shape.timeKeys
-	for _, part := range parts {
+	for _, part := range deep.Parts(t) {
 		inner, err := pl.shape(part)
 		if err != nil {
 			return nil, err
@@ -94,30 +94,23 @@ func (pl gobPlanner) shape(t reflect.Type) (*gobShape, error) {
 	return pl[t], nil
 }
 
-// gobParts returns the types directly within t, or why gob cannot keep a t.
-func gobParts(t reflect.Type) ([]reflect.Type, error) {
+// checkGobKeeps returns why gob cannot keep a t, whatever its parts are.
+func checkGobKeeps(t reflect.Type) error {
 	switch t.Kind() {
 	case reflect.Chan, reflect.Func, reflect.UnsafePointer:
-		return nil, fmt.Errorf("gob drops values of kind %v", t.Kind())
-	case reflect.Array, reflect.Slice, reflect.Pointer:
-		return []reflect.Type{t.Elem()}, nil
+		return fmt.Errorf("gob drops values of kind %v", t.Kind())
 	case reflect.Map:
 		if row.KeyHolds(t.Key(), row.IsPointer) {
-			return nil, row.ErrPointerKey
+			return row.ErrPointerKey
 		}
-		return []reflect.Type{t.Key(), t.Elem()}, nil
 	case reflect.Struct:
-		var fields []reflect.Type
 		for f := range t.Fields() {
 			if !f.IsExported() {
-				return nil, fmt.Errorf("gob drops the unexported field %s of %v", f.Name, t)
+				return fmt.Errorf("gob drops the unexported field %s of %v", f.Name, t)
 			}
-			fields = append(fields, f.Type)
 		}
-		return fields, nil
-	default:
-		return nil, nil
 	}
+	return nil
 }
 
 func (g *gobGuard) check(v reflect.Value) error { return g.walk(g.root, v, 0) }

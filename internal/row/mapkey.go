@@ -4,8 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 	"time"
+
+	"github.com/sortshuffle/sortshuffle/internal/deep"
 )
 
 // ErrPointerKey refuses a type of map.
@@ -14,15 +15,7 @@ var ErrPointerKey = errors.New("a map's keys cannot hold pointers, since a copy 
 // KeyHolds reports whether comparing keys of type t compares a value whose type matches.
 // It does not look inside a time or a network address.
 func KeyHolds(t reflect.Type, match func(reflect.Type) bool) bool {
-	switch {
-	case match(t):
-		return true
-	case t.Kind() == reflect.Array:
-		return KeyHolds(t.Elem(), match)
-	case t.Kind() == reflect.Struct && !IsTime(t) && !isAddress(t):
-		return slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool { return KeyHolds(f.Type, match) })
-	}
-	return false
+	return deep.Holds(t, match, func(t reflect.Type) bool { return IsPointer(t) || IsTime(t) || isAddress(t) })
 }
 
 // IsPointer is a match for KeyHolds.

@@ -15,7 +15,7 @@ import (
 // which is slower, since the last bits of a sum would otherwise depend on the budget.
 func ReduceBy[T, K, V any](d Dataset[T], pair func(T) (K, V), combine func(a, b V) V) Dataset[Pair[K, V]] {
 	return newDataset(after(d, "ReduceBy", reflect.ValueOf(pair), reflect.ValueOf(combine)), func(r *run, s *step) opener[Pair[K, V]] {
-		input, associative := planInput(r, d), !holds(reflect.TypeFor[V](), mayBeFloat)
+		input, associative := planInput(r, d), !holds[V](mayBeFloat)
 		if exact[K]() {
 			return reduce(r, s, input, folding[T, K, V, Pair[K, V]]{
 				pair, valuesOf[V](r, s), combine, associative, func(key K, value V) Pair[K, V] { return Pair[K, V]{key, value} },

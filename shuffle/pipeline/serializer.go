@@ -4,10 +4,10 @@ import (
 	"encoding/binary"
 	"fmt"
 	"reflect"
-	"slices"
 	"unsafe"
 
 	"github.com/sortshuffle/sortshuffle/codec"
+	"github.com/sortshuffle/sortshuffle/internal/deep"
 	"github.com/sortshuffle/sortshuffle/internal/row"
 )
 
@@ -66,7 +66,7 @@ func keysOf[K any](r *run, s *step) codec.Serializer[K] {
 	case r.serializers[t] != nil || serializer.Err() != nil:
 	case t == reflect.TypeFor[[]byte](): // which codec.Struct does not order
 		serializer = typed[K](reflect.ValueOf(codec.Bytes))
-	case holds(t, row.IsNullable):
+	case holds[K](row.IsNullable):
 		serializer = nullsFirst(serializer)
 	}
 	serializer, err := serializer.Key()
@@ -93,7 +93,7 @@ func nullsFirst[K any](byFields codec.Serializer[K]) codec.Serializer[K] {
 
 // exact reports whether equal keys of a type are the same in every way, so that a key's encoding gives it back as it was.
 func exact[K any]() bool {
-	return !holds(reflect.TypeFor[K](), func(t reflect.Type) bool {
+	return !holds[K](func(t reflect.Type) bool {
 		return mayBeFloat(t) || row.IsTime(t) || row.IsNullable(t) || t.Kind() == reflect.Slice || t.Kind() == reflect.Map
 	})
 }
@@ -102,26 +102,9 @@ func mayBeFloat(t reflect.Type) bool {
 	return t.Kind() >= reflect.Float32 && t.Kind() <= reflect.Complex128 || t.Kind() == reflect.Interface
 }
 
-// holds reports whether a type, or any that it is made of, matches.
-func holds(root reflect.Type, match func(reflect.Type) bool) bool {
-	seen := map[reflect.Type]bool{}
-	var visit func(t reflect.Type) bool
-	visit = func(t reflect.Type) bool {
-		if seen[t] || match(t) {
-			return !seen[t]
-		}
-		seen[t] = true
-		switch t.Kind() {
-		case reflect.Map:
-			return visit(t.Key()) || visit(t.Elem())
-		case reflect.Array, reflect.Slice, reflect.Pointer:
-			return visit(t.Elem())
-		case reflect.Struct:
-			return slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool { return visit(f.Type) })
-		}
-		return false
-	}
-	return visit(root)
+// holds reports whether a T, or any type that it is made of, matches.
+func holds[T any](match func(reflect.Type) bool) bool {
+	return deep.Holds(reflect.TypeFor[T](), match, nil)
 }
 
 // pairsOf returns a serializer of a key as it is, and its value.
