@@ -44,6 +44,8 @@ func (e *entry[A]) has(k *tableKey) bool {
 const (
 	minSlots = 1 << 10
 	maxSlots = 1 << 28
+
+	cacheLine = 64
 )
 
 func newTable[A any](mem *memory.Consumer) table[A] {
@@ -60,8 +62,10 @@ func (t *table[A]) prefetch(numbers []uint32) {
 	}
 	var loaded uint32
 	for _, e := range entries[:len(numbers)] {
-		last := (*byte)(unsafe.Add(unsafe.Pointer(e), min(unsafe.Sizeof(*e), 64)-1)) // which may be in the next cache line
-		loaded += uint32(e.key[0] + *last)
+		loaded += uint32(e.key[0])
+		if size := unsafe.Sizeof(*e); cacheLine%size != 0 { // it may reach into the next line
+			loaded += uint32(*(*byte)(unsafe.Add(unsafe.Pointer(e), min(size, cacheLine)-1)))
+		}
 	}
 	t.loaded = loaded
 }

@@ -162,7 +162,7 @@ func (b *Keyed) sort(s Sort, entries, scratch []Entry) (*Cursor, error) {
 		return c, s.byComparison(entries, b.order.Comparison)
 	case b.order.Hashed:
 		c.sort, c.settled = s, 0
-		return c, s.ByPrefix(entries, scratch)
+		return c, s.byHash(entries, scratch)
 	}
 	if bounds := s.ascendingRuns(entries); bounds != nil {
 		return c, s.mergeRuns(entries, scratch, bounds)

@@ -9,6 +9,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -109,7 +110,7 @@ func TestKeyedGivesAscendingRunsBackInOrderAndEqualKeysAsAdded(t *testing.T) {
 				}
 				slices.SortStableFunc(want[start:], byKey)
 			}
-			got := sortByKeyed(t, want)
+			got := sortByKeyed(t, merge.Order{}, want)
 			slices.SortStableFunc(want, byKey)
 			assert.True(t, slices.Equal(want, got), "%d runs on %q", runs, stem)
 		}
@@ -125,9 +126,24 @@ func TestKeyedSortsKeysWhoseSharedStartAndBitsEndLate(t *testing.T) {
 				want[i] = [2]string{fmt.Sprintf("user-%012d", rng.IntN(2000)*rng.IntN(2000)), fmt.Sprint(i)}
 			}
 			want[place][0] = stranger
-			got := sortByKeyed(t, want)
+			got := sortByKeyed(t, merge.Order{}, want)
 			slices.SortStableFunc(want, byKey)
 			assert.True(t, slices.Equal(want, got), "%q at %d", stranger, place)
+		}
+	}
+}
+
+func TestKeyedGivesKeysInTheOrderOfTheirHashesAndEqualOnesAsAdded(t *testing.T) {
+	rng, order := rand.New(rand.NewPCG(11, 12)), merge.Order{Hashed: true}
+	for _, n := range sizes {
+		for _, keys := range []int{1, 30, n + 1} {
+			var want [][2]string
+			for i := range n {
+				want = append(want, [2]string{strconv.Itoa(rng.IntN(keys)), strconv.Itoa(i)})
+			}
+			got := sortByKeyed(t, order, want)
+			slices.SortStableFunc(want, func(a, b [2]string) int { return order.Compare([]byte(a[0]), []byte(b[0])) })
+			assert.True(t, slices.Equal(want, got), "%d records of %d keys", n, keys)
 		}
 	}
 }
@@ -135,10 +151,10 @@ func TestKeyedSortsKeysWhoseSharedStartAndBitsEndLate(t *testing.T) {
 func byKey(a, b [2]string) int { return cmp.Compare(a[0], b[0]) }
 
 // sortByKeyed returns keys and values as a buffer gives them back, which gets them in batches of seven.
-func sortByKeyed(t *testing.T, records [][2]string) (sorted [][2]string) {
+func sortByKeyed(t *testing.T, order merge.Order, records [][2]string) (sorted [][2]string) {
 	t.Helper()
 	mem := memory.NewBudget(16 << 20).Open(nil)
-	buffer, batch := packed.NewKeyed(mem, merge.Order{}), record.NewBuilder(&mem.Work)
+	buffer, batch := packed.NewKeyed(mem, order), record.NewBuilder(&mem.Work)
 	for some := range slices.Chunk(records, 7) {
 		batch.Reset(len(some))
 		for _, r := range some {

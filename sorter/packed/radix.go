@@ -29,15 +29,33 @@ type Sort struct {
 // ByPrefix sorts entries by their prefixes alone. Scratch is as long as entries.
 func (s Sort) ByPrefix(entries, scratch []Entry) error { return s.byPrefix(entries, scratch, false) }
 
+// byHash is ByPrefix for prefixes that are spread evenly. One wide pass then leaves about one entry in each bucket.
+func (s Sort) byHash(entries, scratch []Entry) error {
+	const widest = 14 // bits, while the entries stay in the cache too
+	digit := bits.Len(uint(len(entries)))
+	if digit <= maxDigit || digit > widest+2 {
+		return s.ByPrefix(entries, scratch)
+	}
+	var ends [1 << widest]uint32
+	least, most := rangeOf(entries)
+	return s.split(entries, scratch, false, least, most, ends[:1<<min(digit, widest)])
+}
+
+func rangeOf(entries []Entry) (least, most uint64) {
+	least = math.MaxUint64
+	for _, e := range entries {
+		least, most = min(least, e.Prefix), max(most, e.Prefix)
+	}
+	return least, most
+}
+
 // byPrefix leaves the result in entries, or with flip in scratch.
 func (s Sort) byPrefix(entries, scratch []Entry, flip bool) error {
-	least, most := uint64(math.MaxUint64), uint64(0)
+	var least, most uint64
 	if len(entries) > maxInsertion {
-		for _, e := range entries {
-			least, most = min(least, e.Prefix), max(most, e.Prefix)
-		}
+		least, most = rangeOf(entries)
 	}
-	if least >= most {
+	if least == most {
 		insert(target(entries, scratch, flip), entries)
 		return nil
 	}
