@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/sortshuffle/sortshuffle/codec"
+	"github.com/sortshuffle/sortshuffle/internal/memory"
 )
 
 // A slabDecoder decodes lent bytes into values that the caller may keep. Its strings and byte slices share slabs.
@@ -46,9 +47,9 @@ func (s *slab) keep(text []byte) []byte {
 	}
 	if n > len(s.free) {
 		s.texts = min(max(2*s.texts, 4), slabTexts)
-		s.free = make([]byte, min(n*s.texts, maxSlab))
+		s.free = memory.Uncleared(min(n*s.texts, maxSlab))
 	}
-	kept := s.free[:n]
+	kept := s.free[:n:n]
 	s.free = s.free[n:]
 	copy(kept, text)
 	return kept

@@ -3,6 +3,8 @@ package column
 import (
 	"bytes"
 	"unsafe"
+
+	"github.com/sortshuffle/sortshuffle/internal/memory"
 )
 
 // Allocating costs more than all else that a short string meets on its way, so neighbours share a slab.
@@ -21,7 +23,7 @@ func storeTexts(to array, vector []int64, text []byte, asBytes bool) {
 		if start, end := bounds(all); end-start <= size && (!asBytes || rise(places)) {
 			pointInto(headers, places, bytes.Clone(text[start:end]), start, asBytes)
 		} else {
-			copyInto(headers, places, make([]byte, size+chunk), text, asBytes)
+			copyInto(headers, places, memory.Uncleared(size+chunk), text, asBytes)
 		}
 		done += len(places)
 	}

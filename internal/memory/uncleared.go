@@ -1,0 +1,15 @@
+package memory
+
+import (
+	"strings"
+	"unsafe"
+)
+
+// Uncleared returns n new bytes, at least one, whose content is arbitrary. They count against no budget.
+// It saves a pass over memory that its caller is about to fill.
+func Uncleared(n int) []byte {
+	var b strings.Builder // the standard library's one way to allocate without clearing
+	b.Grow(n)
+	b.WriteByte(0)
+	return unsafe.Slice(unsafe.StringData(b.String()), n)
+}
