@@ -53,7 +53,7 @@ func (b *verified) layOut(room []byte) (decoded Block) {
 
 func (n *native) NewDecoder(mem *memory.Consumer) Decoder {
 	d := &nativeDecoder{native: *n, in: NewInput(mem)}
-	if n.compressors != nil && n.compressors.stateless == nil {
+	if n.compressors != nil && n.compressors.stateless == nil { // only then does it borrow a state
 		d.native = n.forTask()
 	}
 	return d

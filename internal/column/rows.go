@@ -51,6 +51,7 @@ func startRows(cursors []cursor, room []uint32, fixed uint32) int {
 	return int(at)
 }
 
+// setSpans takes the cursors as they stood after the keys and after the values. Each row starts where the last one's room ends.
 func setSpans(spans []record.Span, afterKeys, afterValues []cursor, partition int) {
 	afterKeys, afterValues = afterKeys[:len(spans)], afterValues[:len(spans)]
 	start := 0

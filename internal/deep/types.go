@@ -22,7 +22,8 @@ func Parts(t reflect.Type) (parts []reflect.Type) {
 	return parts
 }
 
-// Holds reports whether a type, or any that it is made of, matches. It does not look inside a type that is opaque, which may be nil.
+// Holds reports whether a type, or any that it is made of, matches.
+// If opaque is set, it does not look inside the types for which that is true.
 func Holds(root reflect.Type, match, opaque func(reflect.Type) bool) bool {
 	seen := map[reflect.Type]bool{}
 	var holds func(t reflect.Type) bool

@@ -78,7 +78,7 @@ func (b *Keyed) addToPage(bytes []byte, spans []record.Span) (count int) {
 		item := free[used:]
 		entries[count].Ref = b.pages.next + Pointer(used)
 		used += header + size
-		binary.LittleEndian.PutUint64(item, uint64(keyLen)<<32|uint64(lengthSize+size))
+		binary.LittleEndian.PutUint64(item, uint64(keyLen)<<32|uint64(lengthSize+size)) // the item's length, and then the key's
 		if s.Value == s.KeyEnd {
 			copy(item[header:], bytes[s.Start:s.End])
 		} else {
