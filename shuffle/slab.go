@@ -25,19 +25,14 @@ func (d *slabDecoder[T]) decode(src []byte) (T, error) {
 	return d.view(d.slab.keep(src)), nil
 }
 
-// A slab is one allocation for several short texts, since allocating costs more than all else that they meet on their way.
-// It is never used again, and stays in memory while any of them is kept.
+// A slab is one allocation for several short texts. It is sized by the text that starts it, and never used again.
 type slab struct {
 	free  []byte
 	texts int // that it was made for, which start few for the sake of short reads
 }
 
-const (
-	// A slab is at most this many times the text that starts it, which bounds what keeping one text can pin.
-	slabTexts = 64
-	maxSlab   = 16 << 10
-	maxShared = 1 << 10
-)
+// maxShared is the longest text that shares a slab.
+const maxShared = 1 << 10
 
 // keep returns a copy of a text.
 func (s *slab) keep(text []byte) []byte {
@@ -46,8 +41,8 @@ func (s *slab) keep(text []byte) []byte {
 		return bytes.Clone(text)
 	}
 	if n > len(s.free) {
-		s.texts = min(max(2*s.texts, 4), slabTexts)
-		s.free = memory.Uncleared(min(n*s.texts, maxSlab))
+		s.texts = min(max(2*s.texts, 4), memory.SlabTexts)
+		s.free = memory.Uncleared(min(n*s.texts, memory.SlabBytes))
 	}
 	kept := s.free[:n:n]
 	s.free = s.free[n:]

@@ -7,18 +7,11 @@ import (
 	"github.com/sortshuffle/sortshuffle/internal/memory"
 )
 
-// Allocating costs more than all else that a short string meets on its way, so neighbours share a slab.
-// It stays in memory while any of them is kept. These bound what keeping one can pin.
-const (
-	slabTexts = 64
-	slabBytes = 16 << 10
-)
-
 // storeTexts stores copies of texts as strings, or as byte slices that are nil if empty.
 // Texts that are neighbours or repeat are copied as one range. But slices can be changed, and so never share a byte.
 func storeTexts(to array, vector []int64, text []byte, asBytes bool) {
 	for done := 0; done < len(vector); {
-		places, size, all := nextSlab(vector[done:min(done+slabTexts, len(vector))])
+		places, size, all := nextSlab(vector[done:min(done+memory.SlabTexts, len(vector))])
 		headers := array{to.at(done), to.stride}
 		if start, end := bounds(all); end-start <= size && (!asBytes || rise(places)) {
 			pointInto(headers, places, bytes.Clone(text[start:end]), start, asBytes)
@@ -36,7 +29,7 @@ func nextSlab(vector []int64) (places []int64, size int, all int64) {
 		size += length(p)
 		first, last = min(first, p), max(last, p)
 	}
-	if size > slabBytes && len(vector) > 1 {
+	if size > memory.SlabBytes && len(vector) > 1 {
 		return nextSlab(vector[:len(vector)/2])
 	}
 	start, _ := bounds(first)
